@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.18)
+project(su-lua VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Lua client for the ScrapeUnblocker and ZenRows scraping APIs")
+
+set(SU_LUA "5.4" CACHE STRING "Lua to build for: 5.4, or 5.1 for LuaJIT")
+set(SU_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,undefined")
+option(SU_TESTS "Build the C tests and the benchmark tools" OFF)
+option(SU_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+
+include(cmake/settings.cmake)
+include(cmake/modules.cmake)

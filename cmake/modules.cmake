@@ -1,0 +1,52 @@
+# Finds libraries and declares Lua modules. The build tree is laid out like an installed prefix.
+
+# su_library(<target> <header> <library> <Debian package> [header folder...])
+function(su_library target header library package)
+  find_path(${target}_INCDIR ${header} PATH_SUFFIXES ${ARGN})
+  find_library(${target}_LIBRARY ${library})
+  if(NOT ${target}_INCDIR OR NOT ${target}_LIBRARY)
+    message(FATAL_ERROR "lib${library} is missing. On Debian or Ubuntu: apt install ${package}")
+  endif()
+  add_library(${target} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(${target} PROPERTIES
+    IMPORTED_LOCATION ${${target}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${target}_INCDIR})
+endfunction()
+
+if(SU_LUA STREQUAL "5.4")
+  find_path(LUA_INCDIR lua.h PATH_SUFFIXES lua5.4 lua54)
+  set(lua_package liblua5.4-dev)
+elseif(SU_LUA STREQUAL "5.1")
+  find_path(LUA_INCDIR luajit.h PATH_SUFFIXES luajit-2.1)
+  set(lua_package libluajit2-5.1-dev)
+else()
+  message(FATAL_ERROR "su-lua runs on Lua 5.4 and LuaJIT (5.1), not on Lua ${SU_LUA}")
+endif()
+if(NOT LUA_INCDIR)
+  message(FATAL_ERROR "The Lua headers are missing. On Debian or Ubuntu: apt install ${lua_package}")
+endif()
+add_library(lua_headers INTERFACE)
+target_include_directories(lua_headers SYSTEM INTERFACE ${LUA_INCDIR})
+
+set(SU_LUADIR share/lua/${SU_LUA} CACHE STRING "Where Lua modules are installed")
+set(SU_LIBDIR lib/lua/${SU_LUA} CACHE STRING "Where native modules are installed")
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/lua)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/share/lua/${SU_LUA} SYMBOLIC)
+install(DIRECTORY lua/ DESTINATION ${SU_LUADIR})
+
+# su_module(su.native.html SOURCES ... LIBRARIES ...) makes the target su_native_html.
+# Lua itself is not linked: the host provides it.
+function(su_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  string(REPLACE "." "_" target ${name})
+  string(REPLACE "." "/" path ${name})
+  get_filename_component(folder ${path} DIRECTORY)
+  get_filename_component(file ${path} NAME)
+  add_library(${target} MODULE ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE lua_headers ${arg_LIBRARIES})
+  # nodelete: a detached resolver thread may outlive the Lua state that loaded the module.
+  target_link_options(${target} PRIVATE -Wl,-z,nodelete)
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${file}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lua/${SU_LUA}/${folder})
+  install(TARGETS ${target} DESTINATION ${SU_LIBDIR}/${folder})
+endfunction()
