@@ -9,3 +9,11 @@ option(SU_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 
 include(cmake/settings.cmake)
 include(cmake/modules.cmake)
+
+find_package(Threads REQUIRED)
+su_library(curl curl/curl.h curl libcurl4-openssl-dev)
+su_library(jansson jansson.h jansson libjansson-dev)
+su_library(crypto openssl/sha.h crypto libssl-dev)
+
+add_subdirectory(csrc/core)
+add_subdirectory(csrc/bind)

@@ -1,0 +1,41 @@
+/* The parts of su.core. Each adds its functions to the table on top of the stack. None of them yields. */
+#ifndef SU_BIND_H
+#define SU_BIND_H
+
+#include "compat/lua_api.h"
+#include "core/lookout.h"
+
+#include <sys/types.h>
+
+#define SU_ENGINE_TYPE "su.engine"
+
+/* The userdata that owns an engine. */
+struct su_handle {
+    struct su_engine *engine;
+    pid_t pid;
+    struct su_timers timers; /* the script's, run on its own thread */
+    double alarm_at;
+    struct su_lookout input, interrupt;
+    int listener;
+    struct su_event *event; /* being unpacked; kept here so that a Lua error cannot leak it */
+};
+
+static inline struct su_handle *su_check_engine(lua_State *L, int index) {
+    struct su_handle *handle = luaL_checkudata(L, index, SU_ENGINE_TYPE);
+    if (!handle->engine)
+        luaL_error(L, "su-lua has been shut down");
+    return handle;
+}
+
+void su_bind_engine(lua_State *L);
+void su_bind_requests(lua_State *L);
+void su_bind_relay(lua_State *L);
+void su_bind_stacks(lua_State *L);
+void su_bind_text(lua_State *L);
+void su_bind_json_decoder(lua_State *L);
+void su_bind_json_encoder(lua_State *L);
+
+/* Pushes the table that describes a finished request. */
+void su_push_answer(lua_State *L, struct su_event *event);
+
+#endif

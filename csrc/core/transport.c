@@ -1,0 +1,231 @@
+/*
+ * Transfers run in lanes, and each group of lanes has its own connection cache. Over HTTP/2 a group is one connection:
+ * below any usual stream limit, and a bound on what a dead connection takes with it. Over HTTP/1.1 it keeps libcurl's
+ * search for a free connection short.
+ */
+#include "exchange.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { LANES_PER_GROUP = 25, SPARE_DESCRIPTORS = 64 };
+
+struct group;
+
+struct su_lane {
+    struct su_exchange exchange;
+    struct group *group;
+    struct su_transfer *transfer;
+};
+
+struct group {
+    struct su_transport *transport;
+    CURLSH *share;
+    int taken, connecting;
+    int may_connect; /* starts at one, so that a connection which can be shared is opened only once */
+    TAILQ_HEAD(, su_transfer) waiting;
+    STAILQ_ENTRY(group) link;
+    struct su_lane lanes[LANES_PER_GROUP];
+};
+
+struct su_transport {
+    struct su_poller *poller;
+    CURLM *multi;
+    STAILQ_HEAD(, group) groups;
+    struct su_watch watch;
+    struct su_timer timer;
+    int waiting, connecting, descriptors;
+    bool multiplexed;
+    double round_trip;
+};
+
+static void stop_connecting(struct group *group, bool opened) {
+    group->connecting--;
+    group->transport->connecting--;
+    group->may_connect = opened ? MIN(group->may_connect + 3, LANES_PER_GROUP) : 1;
+}
+
+static void on_leaving(struct su_exchange *exchange) {
+    struct su_lane *lane = SU_OWNER(exchange, struct su_lane, exchange);
+    long opened = 0;
+    curl_off_t resolved = 0, connected = 0;
+    curl_easy_getinfo(exchange->easy, CURLINFO_NUM_CONNECTS, &opened);
+    if (opened) {
+        curl_easy_getinfo(exchange->easy, CURLINFO_NAMELOOKUP_TIME_T, &resolved);
+        curl_easy_getinfo(exchange->easy, CURLINFO_CONNECT_TIME_T, &connected);
+        lane->group->transport->round_trip = su_clamp((double)(connected - resolved) / 1e6, 0, 1);
+    }
+    stop_connecting(lane->group, opened > 0);
+}
+
+static void finish(struct su_lane *lane, CURLcode result) {
+    struct su_transport *transport = lane->group->transport;
+    struct su_transfer *transfer = lane->transfer;
+    if (!lane->exchange.started)
+        stop_connecting(lane->group, true);
+    curl_multi_remove_handle(transport->multi, lane->exchange.easy);
+    su_exchange_conclude(&lane->exchange, result);
+    if (transfer->status)
+        transport->multiplexed = lane->exchange.multiplexed;
+    lane->transfer = NULL;
+    lane->group->taken--;
+    transfer->done(transfer);
+}
+
+static void drive(struct su_transport *transport, curl_socket_t fd, int events) {
+    int count;
+    curl_multi_socket_action(transport->multi, fd, events, &count);
+    for (CURLMsg *message; (message = curl_multi_info_read(transport->multi, &count));) {
+        void *exchange;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &exchange);
+        finish(SU_OWNER(exchange, struct su_lane, exchange), message->data.result);
+    }
+}
+
+static void on_ready(struct su_watch *watch, int fd, int events) {
+    int flags = (events & SU_READ ? CURL_CSELECT_IN : 0) | (events & SU_WRITE ? CURL_CSELECT_OUT : 0);
+    drive(SU_OWNER(watch, struct su_transport, watch), fd, flags);
+}
+
+static void on_timer(struct su_timer *timer) {
+    drive(SU_OWNER(timer, struct su_transport, timer), CURL_SOCKET_TIMEOUT, 0);
+}
+
+/* A watch that cannot be set leaves its transfer to the time limit; returning -1 would end all the others too. */
+static int set_watch(CURL *easy, curl_socket_t fd, int what, void *pointer, void *socket_pointer) {
+    struct su_transport *transport = pointer;
+    (void)easy, (void)socket_pointer;
+    int events = (what & CURL_POLL_IN ? SU_READ : 0) | (what & CURL_POLL_OUT ? SU_WRITE : 0);
+    su_poller_watch(transport->poller, fd, events, &transport->watch);
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long milliseconds, void *pointer) {
+    struct su_transport *transport = pointer;
+    (void)multi;
+    double at = milliseconds < 0 ? SU_NEVER : su_now() + (double)milliseconds / 1000;
+    su_timer_set(&transport->poller->timers, &transport->timer, at);
+    return 0;
+}
+
+struct su_transport *su_transport_new(struct su_poller *poller) {
+    struct su_transport *transport = calloc(1, sizeof *transport);
+    if (!transport)
+        return NULL;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    transport->descriptors = MAX(4, (int)MIN(limit.rlim_cur, 1 << 20) - SPARE_DESCRIPTORS);
+    transport->poller = poller;
+    transport->watch.ready = on_ready;
+    transport->timer.fire = on_timer;
+    STAILQ_INIT(&transport->groups);
+    return transport;
+}
+
+static bool start_libcurl(struct su_transport *transport) {
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(transport->multi = curl_multi_init()))
+        return false;
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, set_watch);
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERDATA, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_MAXCONNECTS, (long)LANES_PER_GROUP);
+    return true;
+}
+
+static struct group *add_group(struct su_transport *transport) {
+    if (!transport->multi && !start_libcurl(transport))
+        return NULL;
+    struct group *group = calloc(1, sizeof *group);
+    if (!group || !(group->share = curl_share_init())) {
+        free(group);
+        return NULL;
+    }
+    curl_share_setopt(group->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT);
+    curl_share_setopt(group->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+    group->transport = transport;
+    group->may_connect = 1;
+    TAILQ_INIT(&group->waiting);
+    STAILQ_INSERT_TAIL(&transport->groups, group, link);
+    return group;
+}
+
+bool su_transport_add(struct su_transport *transport, struct su_transfer *transfer) {
+    struct group *group = STAILQ_FIRST(&transport->groups);
+    while (group && group->taken == LANES_PER_GROUP)
+        group = STAILQ_NEXT(group, link);
+    if (!group && !(group = add_group(transport)))
+        return false;
+    struct su_lane *lane = group->lanes;
+    while (lane->transfer)
+        lane++;
+    if (!lane->exchange.easy && !su_exchange_open(&lane->exchange, group->share))
+        return false;
+    lane->exchange.leaving = on_leaving;
+    lane->group = group;
+    lane->transfer = transfer;
+    transfer->lane = lane;
+    group->taken++;
+    transport->waiting++;
+    TAILQ_INSERT_TAIL(&group->waiting, transfer, waiting);
+    return true;
+}
+
+/* Returns the lane of the group's first waiting transfer, with `result` saying whether it is fit to start. */
+static struct su_lane *prepare_next(struct group *group, CURLcode *result) {
+    struct su_transfer *transfer = TAILQ_FIRST(&group->waiting);
+    TAILQ_REMOVE(&group->waiting, transfer, waiting);
+    group->transport->waiting--;
+    group->transport->connecting++;
+    group->connecting++;
+    *result = su_exchange_prepare(&transfer->lane->exchange, transfer);
+    return transfer->lane;
+}
+
+void su_transport_run(struct su_transport *transport) {
+    for (struct group *group = STAILQ_FIRST(&transport->groups); group && transport->waiting;
+         group = STAILQ_NEXT(group, link)) {
+        while (!TAILQ_EMPTY(&group->waiting) && group->connecting < group->may_connect) {
+            CURLcode result;
+            struct su_lane *lane = prepare_next(group, &result);
+            if (result == CURLE_OK && curl_multi_add_handle(transport->multi, lane->exchange.easy) == CURLM_OK)
+                drive(transport, CURL_SOCKET_TIMEOUT, 0);
+            else
+                finish(lane, result ? result : CURLE_OUT_OF_MEMORY);
+        }
+    }
+}
+
+struct su_transport_state su_transport_state(const struct su_transport *transport) {
+    return (struct su_transport_state){
+        .room = transport->multiplexed ? transport->descriptors * (LANES_PER_GROUP / 5) : transport->descriptors,
+        .connecting = transport->waiting + transport->connecting > 0,
+        .round_trip = transport->round_trip,
+    };
+}
+
+static void free_group(struct group *group) {
+    CURLcode ignored;
+    while (!TAILQ_EMPTY(&group->waiting))
+        prepare_next(group, &ignored);
+    for (struct su_lane *lane = group->lanes; lane < group->lanes + LANES_PER_GROUP; lane++)
+        if (lane->transfer)
+            finish(lane, CURLE_ABORTED_BY_CALLBACK);
+    for (struct su_lane *lane = group->lanes; lane < group->lanes + LANES_PER_GROUP; lane++)
+        curl_easy_cleanup(lane->exchange.easy);
+    curl_share_cleanup(group->share);
+    free(group);
+}
+
+/* curl_global_cleanup() is left out: the host or another Lua state may be using libcurl too. */
+void su_transport_free(struct su_transport *transport) {
+    if (!transport)
+        return;
+    for (struct group *group = STAILQ_FIRST(&transport->groups), *next; group; group = next) {
+        next = STAILQ_NEXT(group, link);
+        free_group(group);
+    }
+    curl_multi_cleanup(transport->multi);
+    su_timer_set(&transport->poller->timers, &transport->timer, SU_NEVER);
+    free(transport);
+}

@@ -1,0 +1,244 @@
+--- What scripts call to make requests.
+local Account = require "su.account"
+local Batch = require "su.batch"
+local Budget = require "su.budget"
+local Call = require "su.call"
+local events = require "su.events"
+local options = require "su.options"
+local settings = require "su.settings"
+local tally = require "su.tally"
+local tasks = require "su.tasks"
+local text = require "su.text"
+
+---@class su.Client
+---@field settings su.Settings
+---@field counters su.Counters
+---@field budget? su.Budget
+---@field private plain_calls table<string, su.Call>
+local Client = {}
+Client.__index = Client
+
+---@class su.Stats: su.Counters
+---@field in_flight integer Of this Lua state, on this key.
+---@field queued integer
+---@field limit? integer The slots that the gate uses now.
+---@field closed boolean
+
+--- The cap on the command line holds for the whole run, however many clients it makes.
+---@type su.Budget?
+local run_budget
+
+---@param given? su.ClientOptions
+---@return su.Client
+function Client.new(given)
+  local resolved = settings.resolve(given)
+  -- The settings hold the key, so they stay out of sight of anything that prints or encodes the client.
+  local hidden = setmetatable({ settings = resolved, plain_calls = {} }, Client)
+  local client = setmetatable({ counters = tally.new() }, { __index = hidden, __name = "su.Client" })
+  if given and given.max_credits then
+    client.budget = Budget.new(given.max_credits)
+  elseif resolved.max_credits then
+    run_budget = run_budget or Budget.new(resolved.max_credits)
+    client.budget = run_budget
+  end
+  for name in pairs(resolved.params) do
+    local known = {}
+    for _, endpoint in pairs(resolved.provider.endpoints) do
+      known = options.merge(known, endpoint.params)
+    end
+    if not known[name] then
+      Call.new(resolved, "fetch", { [name] = true })
+    end
+  end
+  return client
+end
+
+---@return su.Cache?
+function Client:cache()
+  return self.settings.cache and require("su.cache").open(self.settings.cache) or nil
+end
+
+---@param endpoint string
+---@param params? table
+---@param request? su.RequestOptions
+---@return su.Call
+function Client:prepare(endpoint, params, request)
+  if params ~= nil or request ~= nil then
+    return Call.new(self.settings, endpoint, params, request)
+  end
+  self.plain_calls[endpoint] = self.plain_calls[endpoint] or Call.new(self.settings, endpoint)
+  return self.plain_calls[endpoint]
+end
+
+---@param client su.Client
+---@param endpoint string
+---@param subject? string
+---@param params? table
+---@param request? su.RequestOptions
+---@return su.Page?
+---@return su.Error?
+local function perform(client, endpoint, subject, params, request)
+  if type(client) ~= "table" or not client.prepare then
+    options.misuse(("call it with a colon: client:%s(...)"):format(endpoint))
+  end
+  local call = client:prepare(endpoint, params, request)
+  if call.endpoint.subject and type(subject) ~= "string" then
+    options.misuse(("the %s must be a string, not %s"):format(call.endpoint.subject, text.describe(subject)))
+  end
+  local batch = Batch.new(client)
+  batch:add(call, subject)
+  while true do
+    local finished = batch:poll()
+    if finished then
+      return finished.page, finished.err
+    end
+    batch:wait()
+  end
+end
+
+--- Fetches a page. Yields, or blocks where it cannot, until the page or the last error is there.
+---@param url string
+---@param params? table The vendor's parameters.
+---@param request? su.RequestOptions
+---@return su.Page? page
+---@return su.Error? err
+function Client:fetch(url, params, request)
+  return perform(self, "fetch", url, params, request)
+end
+
+--- Searches; `page:json()` has the results.
+---@param keyword string
+---@param params? table
+---@param request? su.RequestOptions
+---@return su.Page? page
+---@return su.Error? err
+function Client:serp(keyword, params, request)
+  return perform(self, "serp", keyword, params, request)
+end
+
+--- Fetches an image; `page.body` has its bytes.
+---@param url string
+---@param params? table
+---@param request? su.RequestOptions
+---@return su.Page? page
+---@return su.Error? err
+function Client:image(url, params, request)
+  return perform(self, "image", url, params, request)
+end
+
+--- Calls a plugin, such as "/marketplace/amazon-product". Its parameters are sent unchecked.
+---@param path string
+---@param params? table
+---@param request? su.RequestOptions
+---@return su.Page? page
+---@return su.Error? err
+function Client:call(path, params, request)
+  return perform(self, "call", path, params, request)
+end
+
+--- The account's plan and quota, as the vendor words them. Free, and takes no slot.
+---@return table? usage
+---@return su.Error? err
+function Client:usage()
+  local page, err = perform(self, "usage")
+  if not page then
+    return nil, err
+  end
+  local valid, usage = pcall(page.json, page)
+  if valid and type(usage) == "table" then
+    return usage
+  end
+  local message = "the usage endpoint did not answer with JSON"
+  return nil, require("su.errors").new { kind = "unknown", message = message, status = page.status, body = page.body }
+end
+
+--- An object that abandons the batch when the loop is left, or, on LuaJIT, when the loop is collected.
+---@param batch su.Batch
+---@return any
+local function guard_of(batch)
+  local function close()
+    batch:abandon()
+  end
+  -- A finalizer can run in the middle of anything, so it only leaves word.
+  local function collect()
+    if batch.size > 0 then
+      events.defer(close)
+    end
+  end
+  local newproxy = rawget(_G, "newproxy")
+  if not newproxy then
+    return setmetatable({}, { __close = close, __gc = collect })
+  end
+  local proxy = newproxy(true)
+  getmetatable(proxy).__gc = collect
+  return proxy
+end
+
+--- Fetches many URLs with every slot busy, and gives `url, page, err` in order of completion.
+--- Input is taken only as there is room for it.
+---@param urls string[]|fun(): string?
+---@param params? table
+---@param request? su.RequestOptions
+---@return fun(): string?, su.Page?, su.Error?
+---@return any, nil, any
+function Client:each(urls, params, request)
+  local call, batch, taken = self:prepare("fetch", params, request), Batch.new(self), 0
+  if call.problem then
+    options.misuse(call.problem)
+  elseif type(urls) ~= "table" and type(urls) ~= "function" then
+    options.misuse("each takes a list or an iterator of URLs, not " .. text.describe(urls))
+  end
+
+  ---@type (string[]|fun(): string?)?
+  local source = urls
+  local function feed()
+    while source and batch:room() > 0 do
+      local url
+      if type(source) == "table" then
+        url = source[taken + 1]
+      else
+        url = source()
+        source = url ~= nil and source or nil
+      end
+      if url == nil then
+        return
+      elseif type(url) ~= "string" then
+        options.misuse(("URL %d is not a string but %s"):format(taken + 1, text.describe(url)))
+      end
+      taken = taken + 1
+      batch:add(call, url)
+    end
+  end
+
+  local guard = guard_of(batch)
+  return function()
+    tasks.hold(batch)
+    while guard and not batch.closed do
+      local finished = batch:poll()
+      feed()
+      if finished then
+        return finished.subject, finished.page, finished.err
+      elseif batch.size == 0 then
+        return nil
+      end
+      batch:wait()
+    end
+  end, guard, nil, guard
+end
+
+--- This client's counters, and the state of its key's gate.
+---@return su.Stats
+function Client:stats()
+  events.dispatch()
+  local account = Account.all[self.settings.account_name]
+  local state = account and account:snapshot() or { in_flight = 0, queued = 0, limit = 0, closed = false }
+  local ceiling = self.settings.concurrency
+  return options.merge(self.counters, {
+    in_flight = state.in_flight,
+    queued = state.queued,
+    limit = state.limit > 0 and math.min(state.limit, ceiling or state.limit) or ceiling,
+    closed = state.closed,
+  })
+end
+
+return Client

@@ -1,0 +1,97 @@
+--- The error that a failed request returns, and what each kind means.
+local text = require "su.text"
+
+---@class su.Error
+---@field kind string What went wrong; branch on this. docs/errors.md lists the kinds.
+---@field message string The API's own words, where it gave any.
+---@field hint? string What to do about it.
+---@field status? integer The API's HTTP status.
+---@field target_status? integer The target's own status, where the API passed it on.
+---@field code? string The vendor's error code.
+---@field url? string
+---@field provider? string
+---@field params? table The vendor's parameters, as sent.
+---@field time? string When it happened, in UTC.
+---@field attempts? integer How many times the request was sent.
+---@field request_id? string
+---@field retry_after? number Seconds.
+---@field billed? boolean|"maybe"
+---@field sent? boolean False if this attempt never reached the API.
+---@field retryable? boolean Sending the same again may work, and repeats neither a charge nor an action.
+---@field closed_for? number How long the account has been failing, in seconds.
+---@field detail? any The API's structured detail.
+---@field body? string
+---@field headers? table<string, string>
+local Error = {}
+
+---@class su.Kind
+---@field [1] string The hint.
+---@field outcome? "barred"|"refused"|"struck" What it means to the gate.
+---@field transient? boolean
+
+local errors = {}
+
+---@type table<string, su.Kind>
+errors.kinds = {
+  missing_key = { "The API saw no key. Check that base_url points at the API itself.", outcome = "barred" },
+  bad_key = { "Check the key for typos, and that it has not been rotated or revoked.", outcome = "barred" },
+  no_subscription = { "Choose or renew a plan in the vendor's dashboard.", outcome = "barred" },
+  quota = { "Upgrade the plan, raise the cap, or wait for the next period.", outcome = "barred" },
+  credit_limit = { "The card is being charged, which often takes a minute. Else pay the invoice.", outcome = "barred" },
+  payment_failed = { "Update the card and pay the open invoice; a new plan does not clear it.", outcome = "barred" },
+  banned = { "Stop for some minutes, and mend what was failing. If it lasts, ask support.", outcome = "barred" },
+  concurrency = { "Check the plan's limit, and whether something else uses this key.", outcome = "refused" },
+  invalid_request = { "Mend the URL or the parameters; the same request will fail again.", outcome = "struck" },
+  forbidden = { "The vendor will not fetch this. Leave it out, or ask support.", outcome = "struck" },
+  blocked = { "Try another proxy_country, a dearer setting, or again in a few minutes.", transient = true },
+  not_found = { "The page or its host does not exist. Take it off the list." },
+  target_down = { "The site is failing. Try again in some minutes.", transient = true },
+  target_status = { "The site itself answered with an error; see err.target_status and err.body." },
+  unavailable = { "The API has a fault or no capacity. Try again later.", transient = true },
+  timeout = { "The page was too slow. Allow more time, or ask for less.", transient = true },
+  no_content = { "The page loaded but did not hold what was asked for. Fetch it plain and look." },
+  step_failed = { "Check the step's selector; err.detail says which step, and holds the page." },
+  too_large = { "The answer is over a size limit. Ask for a smaller format, or leave it out." },
+  network = { "Check the connection and base_url.", transient = true },
+  tls = { "The API's certificate could not be verified. Check the clock, or give cacert." },
+  cancelled = { "Nothing to mend: it was stopped from this side." },
+  budget = { "Raise max_credits to go on." },
+  overloaded = { "More is asked for than the plan can carry. Try again, or raise max_queue or max_wait." },
+  unknown = { "See err.status and err.body; quote the request id to the vendor's support." },
+}
+
+--- Whether the kind stops all work, rather than one request.
+---@param kind string
+---@return boolean
+function errors.stops_work(kind)
+  return kind == "budget" or (errors.kinds[kind] or {}).outcome == "barred"
+end
+
+---@param err su.Error
+---@return string
+function Error.__tostring(err)
+  local facts = {}
+  facts[#facts + 1] = err.status and "HTTP " .. err.status
+  facts[#facts + 1] = err.code and not err.message:find(err.code, 1, true) and err.code or nil
+  facts[#facts + 1] = err.url and text.shorten(tostring(err.url), 200)
+  facts[#facts + 1] = (err.attempts or 0) > 1 and err.attempts .. " attempts" or nil
+  facts[#facts + 1] = err.request_id and "request " .. err.request_id
+  local known = #facts > 0 and " (" .. table.concat(facts, ", ") .. ")" or ""
+  return text.printable(("%s: %s%s. %s"):format(err.kind, err.message:gsub("%.$", ""), known, err.hint or ""))
+end
+
+---@return string
+function Error.__concat(left, right)
+  return tostring(left) .. tostring(right)
+end
+
+---@param fields su.Error
+---@return su.Error
+function errors.new(fields)
+  fields.hint = fields.hint or (errors.kinds[fields.kind] or errors.kinds.unknown)[1]
+  fields.time = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]]
+  fields.billed = fields.billed or false
+  return setmetatable(fields, Error)
+end
+
+return errors

@@ -1,0 +1,111 @@
+--- The Lua end of the engine: starts it on first use, and hands each event to whoever expects it.
+local core = require "su.core"
+
+---@class su.Listener
+---@field notify fun(listener: any, ...: any) Must not yield.
+---@field id? integer
+---@field background? boolean Nothing waits for it, so it does not stand in the way of finding a deadlock.
+
+---@class su.Timer: su.Listener
+---@field handle? lightuserdata
+
+local events = {}
+
+---@type su.Engine?
+local engine
+---@type table<integer, su.Listener>
+local listeners = {}
+local last_id, expected = 0, 0
+
+--- A thread does not survive a fork, so each process gets an engine of its own.
+---@return su.Engine
+function events.engine()
+  if not (engine and engine:is_ours()) then
+    engine, listeners, expected = core.start(), {}, 0
+  end
+  return engine
+end
+
+--- Gives the listener an id, and calls it for each event with that id until it is forgotten.
+---@param listener su.Listener
+---@return integer id
+function events.expect(listener)
+  last_id = last_id + 1
+  listener.id = last_id
+  listeners[last_id] = listener
+  expected = expected + (listener.background and 0 or 1)
+  return last_id
+end
+
+---@param listener su.Listener
+function events.forget(listener)
+  if listeners[listener.id] then
+    listeners[listener.id] = nil
+    expected = expected - (listener.background and 0 or 1)
+  end
+end
+
+--- Whether anything is still to happen.
+---@return boolean
+function events.expecting()
+  return expected > 0
+end
+
+---@param seconds number
+---@param action fun() Must not yield.
+---@param background? boolean
+---@return su.Timer
+function events.after(seconds, action, background)
+  local running = events.engine()
+  ---@type su.Timer
+  local timer = {
+    background = background,
+    notify = function(self)
+      events.forget(self)
+      action()
+    end,
+  }
+  timer.handle = running:set_timer(events.expect(timer), seconds)
+  return timer
+end
+
+---@param timer? su.Timer
+function events.cancel(timer)
+  if engine and timer and listeners[timer.id] then
+    events.forget(timer)
+    engine:clear_timer(timer.handle)
+  end
+end
+
+---@type fun()[]
+local deferred = {}
+
+--- Has `action` called before the next events are delivered. Safe in a finalizer.
+---@param action fun()
+function events.defer(action)
+  deferred[#deferred + 1] = action
+end
+
+---@param id? integer
+---@return boolean
+local function deliver(id, ...)
+  local listener = listeners[id]
+  if listener then
+    listener:notify(...)
+  end
+  return id ~= nil
+end
+
+--- Delivers the events that have come, or as many as fit before the deadline. Never blocks.
+---@param deadline? number
+function events.dispatch(deadline)
+  local running = engine and events.engine()
+  while deferred[1] do
+    table.remove(deferred)()
+  end
+  repeat
+    local more = running and deliver(running:next())
+  until not more or (deadline and core.now() >= deadline)
+end
+
+return events

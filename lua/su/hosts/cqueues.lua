@@ -1,0 +1,35 @@
+--- cqueues. A request made in one of the controller's coroutines waits on a condition.
+local condition = require "cqueues.condition"
+local cqueues = require "cqueues"
+
+---@param controller table
+---@return su.Host
+return function(controller)
+  assert(controller, 'su.attach("cqueues", controller) needs the controller')
+  local pump
+
+  return {
+    start = function(descriptor, step)
+      local own = condition.new()
+      pump = own
+      controller:wrap(function()
+        local readable = { pollfd = descriptor, events = "r" }
+        while pump == own do
+          cqueues.poll(readable, own)
+          step()
+        end
+      end)
+    end,
+    stop = function()
+      pump:signal()
+      pump = nil
+    end,
+    waiter = function()
+      local _, resumed_by_controller = cqueues.running()
+      if resumed_by_controller and coroutine.isyieldable() then
+        local woken = condition.new()
+        return function() woken:wait() end, function() woken:signal() end
+      end
+    end,
+  }
+end

@@ -1,0 +1,201 @@
+--- ScrapeUnblocker. docs/providers.md explains the fields.
+local json = require "su.json"
+local text = require "su.text"
+
+local FLAG = { type = "boolean" }
+local SECONDS = { type = "integer", min = 0, effort = true }
+local COUNTRY = { type = "string", pattern = "^%a%a$", expected = "a two-letter country code" }
+
+local ELEMENT = { selector = "required", selector_type = "optional", timeout_ms = "optional" }
+local INPUT = { selector = "required", selector_type = "optional", timeout_ms = "optional", value = "required" }
+local VALUE = { value = "required" }
+local ACTIONS = {
+  wait_for = ELEMENT,
+  click = ELEMENT,
+  select = INPUT,
+  type = { selector = "required", selector_type = "optional", timeout_ms = "optional", value = "required", clear = true },
+  wait_for_text = { value = "required", timeout_ms = "optional" },
+  wait = VALUE,
+  scroll = VALUE,
+  press_key = VALUE,
+}
+
+---@param steps table[]
+---@return string? problem
+local function check_steps(steps)
+  for index, step in ipairs(steps) do
+    local fields = type(step) == "table" and ACTIONS[step.action]
+    if not fields then
+      return ("step %d: %s"):format(index, text.unknown("action", type(step) == "table" and step.action, ACTIONS))
+    end
+    for name, need in pairs(fields) do
+      if need == "required" and step[name] == nil then
+        return ("step %d (%s) needs a %s"):format(index, step.action, name)
+      end
+    end
+    for name in pairs(step) do
+      if name ~= "action" and not fields[name] then
+        return ("step %d: %s"):format(index, text.unknown("field", name, fields))
+      end
+    end
+  end
+end
+
+---@param params table
+---@return string? problem
+local function check_formats(params)
+  local chosen = {}
+  chosen[1] = params.parsed_data and "parsed_data" or params.get_cookies and "get_cookies"
+    or params.get_headers and "get_headers" or nil
+  for _, name in ipairs { "markdown", "list_elements", "capture_xhr" } do
+    chosen[#chosen + 1] = params[name] and name or nil
+  end
+  if #chosen > 1 then
+    return table.concat(chosen, " and ") .. " cannot be combined; only parsed_data, get_cookies and get_headers can"
+  end
+end
+
+---@param body string
+---@return number?
+local function pages_fetched(body)
+  local valid, answer = pcall(json.decode, body)
+  return valid and type(answer) == "table" and tonumber(answer.pagesFetched) or nil
+end
+
+---@type su.Provider
+return {
+  name = "scrapeunblocker",
+  base_url = "https://api.scrapeunblocker.com",
+  sim_path = "",
+  key_variable = "SCRAPEUNBLOCKER_KEY",
+  url_variable = "SCRAPEUNBLOCKER_BASE_URL",
+  auth = { header = "x-scrapeunblocker-key" },
+  plans = { ["pay as you go"] = 20, payg = 20, starter = 25, pro = 100, business = 200, scale = 300, ultimate = 400 },
+  -- Browser steps may take 90 s, after up to 60 s in the API's queue.
+  time_limit = 160,
+
+  endpoints = {
+    fetch = {
+      method = "POST",
+      path = "/getPageSource",
+      subject = "url",
+      params = {
+        proxy_country = COUNTRY,
+        parsed_data = FLAG,
+        markdown = FLAG,
+        main_content_only = FLAG,
+        get_cookies = FLAG,
+        get_headers = FLAG,
+        list_elements = FLAG,
+        capture_xhr = { type = "string", max = 500 },
+        steps = { type = "array", check = check_steps, acts = true },
+        session = {
+          type = "string", max = 64, pattern = "^[%w_.-]+$", expected = "1 to 64 of A-Z a-z 0-9 _ . -", effort = true,
+        },
+        refresh_rules = FLAG,
+        rules_hint = { type = "string" },
+        time_sleep = SECONDS,
+        method = { type = "string", effort = true },
+        value = { type = "string", effort = true },
+        method_timeout = SECONDS,
+      },
+      check = check_formats,
+      mode = function(params)
+        return params.parsed_data and "parsed_data" or nil
+      end,
+    },
+    serp = {
+      method = "POST",
+      path = "/serpApi",
+      subject = "keyword",
+      params = {
+        proxy_country = COUNTRY,
+        pages_to_check = { type = "integer", min = 1, max = 10 },
+        wait_after_load = SECONDS,
+        captcha_pause = SECONDS,
+        full_urls = FLAG,
+      },
+      cost = function(params)
+        return params.pages_to_check or 1
+      end,
+      charge = pages_fetched,
+    },
+    image = {
+      method = "POST",
+      path = "/getImage",
+      subject = "url",
+      params = { proxy_country = COUNTRY, method_timeout = SECONDS },
+    },
+    call = {
+      method = "POST",
+      subject = "path",
+      cost = function(params)
+        return tonumber(params.pages or params.max_pages or params.pages_to_check) or 1
+      end,
+      charge = pages_fetched,
+    },
+    usage = { method = "GET", path = "/api/v1/usage", params = {}, free = true },
+  },
+
+  headers = {
+    origin_status = "X-Origin-Status",
+    error_code = "X-SU-Error-Code",
+    final_url = "X-Destination-Url",
+    request_id = "X-Request-Id",
+    note = "X-ScrapeUnblocker-Note",
+    country = "X-Proxy-Country",
+    recommended_endpoint = "X-Recommended-Endpoint",
+  },
+
+  -- The first match wins.
+  rules = {
+    { status = { 200, 410 }, origin = { 404, 404 }, kind = "not_found", billed = true },
+    { status = { 200, 410 }, origin = { 410, 410 }, kind = "not_found", billed = true },
+    { status = { 200, 299 }, header = "X-Upstream-Unavailable", kind = "target_down", billed = true },
+    { status = { 200, 299 }, origin = { 500, 599 }, kind = "target_down", billed = true },
+    { status = { 200, 299 }, origin = { 400, 499 }, kind = "target_status", billed = true },
+    {
+      status = 200, mode = "parsed_data", contains = '"data_extracted"', field = "data_extracted", equals = false,
+      kind = "no_content", billed = true,
+    },
+
+    { status = { 400, 401 }, starts = "Missing x-scrapeunblocker-key", kind = "missing_key" },
+    { status = 400, contains = "Hostname cannot be resolved", kind = "not_found", billed = true },
+    {
+      status = 400, header = "X-Recommended-Endpoint", kind = "invalid_request",
+      hint = "This URL has an endpoint of its own: pass err.recommended_endpoint to client:call.",
+    },
+    { status = 400, kind = "invalid_request" },
+    { status = 401, starts = "No valid subscription", kind = "no_subscription" },
+    { status = 401, kind = "bad_key" },
+    { status = 402, starts = "Payment failed", kind = "payment_failed" },
+    { status = 402, starts = "Credit limit exceeded", kind = "credit_limit" },
+    {
+      status = 402, starts = "User set budget exceeded", kind = "quota",
+      hint = "Your own cap in the vendor's dashboard is reached. Raise it, or wait for the next day or period.",
+    },
+    { status = 402, kind = "quota" },
+    { status = 403, code = "key_suspended", kind = "banned", hint = "The key is suspended. Ask the vendor's support." },
+    { status = 403, code = "ip_target", kind = "forbidden", whole_site = true, hint = "Use the site's host name." },
+    { status = 403, header = "X-SU-Error-Code", kind = "forbidden" },
+    { status = 403, kind = "blocked" },
+    { status = 404, mode = "image", kind = "no_content" },
+    { status = 404, mode = "call", kind = "not_found", hint = "The item does not exist, or the plugin's path is wrong." },
+    { status = 404, kind = "invalid_request", hint = "The API has no such path. Check base_url." },
+    { status = 408, kind = "timeout", billed = "maybe", hint = "Try again with a higher method_timeout." },
+    { status = 410, kind = "not_found" },
+    { status = 413, kind = "too_large" },
+    { status = 415, kind = "no_content", hint = "The URL holds another type of content: use fetch or image to match." },
+    { status = 422, code = "step_failed", kind = "step_failed", billed = true },
+    { status = 422, code = "no_data_extracted", kind = "no_content" },
+    { status = 422, kind = "invalid_request" },
+    { status = 429, kind = "concurrency" },
+    { status = 503, contains = "No server is available to handle this request", kind = "unavailable", unstarted = true },
+    { status = 503, starts = "Render unavailable", kind = "unavailable", unstarted = true },
+    { status = 503, mode = "usage", kind = "unavailable" },
+    { status = 503, kind = "target_down" },
+    { status = 504, kind = "timeout" },
+    { status = 523, kind = "target_down" },
+    { status = { 500, 599 }, kind = "unavailable" },
+  },
+}

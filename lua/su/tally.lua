@@ -1,0 +1,46 @@
+--- Counters: one set for each client, and one for the whole Lua state.
+
+---@class su.Counters
+---@field requests integer Sends, retries included.
+---@field pages integer Requests that ended well.
+---@field failed integer Requests that ended in an error.
+---@field retries integer
+---@field refused integer The API's 429s.
+---@field cached integer Pages that came from the cache.
+---@field adopted integer Transfers that a retry took over instead of buying the page again.
+---@field credits number Known to be spent.
+---@field cost number In US dollars, where the API says.
+---@field billed_failures integer
+---@field possibly_billed integer Requests whose fate is unknown.
+
+local tally = {}
+
+---@return su.Counters
+function tally.new()
+  return {
+    requests = 0, pages = 0, failed = 0, retries = 0, refused = 0, cached = 0, adopted = 0,
+    credits = 0, cost = 0, billed_failures = 0, possibly_billed = 0,
+  }
+end
+
+tally.total = tally.new()
+
+--- How many answers took up to 2^(index/2) milliseconds, by index.
+---@type table<integer, integer>
+tally.latencies = {}
+
+---@param counters su.Counters
+---@param name string
+---@param amount? number
+function tally.add(counters, name, amount)
+  counters[name] = counters[name] + (amount or 1)
+  tally.total[name] = tally.total[name] + (amount or 1)
+end
+
+---@param seconds number
+function tally.time(seconds)
+  local index = math.ceil(2 * math.log(math.max(seconds * 1000, 1), 2))
+  tally.latencies[index] = (tally.latencies[index] or 0) + 1
+end
+
+return tally
