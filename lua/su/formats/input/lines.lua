@@ -1,0 +1,123 @@
+-- Turns chunks of bytes into numbered lines of UTF-8, reading no further than the line that is asked for.
+local limits = require "su.formats.input.limits"
+local native = require "su.native.text"
+
+local REPLACEMENT = "\u{FFFD}"
+local UTF16_BY_BOM = { ["\xFF\xFE"] = "UTF-16LE", ["\xFE\xFF"] = "UTF-16BE" }
+
+local from_utf8 = native.converter("UTF-8", "UTF-16LE")
+local from_windows = native.converter("WINDOWS-1252", "UTF-8")
+
+---Converts `bytes`, replacing each invalid unit. Up to `spare` bytes that may begin a character are handed back.
+---@return string text
+---@return string rest
+local function decode(converter, bytes, unit, spare)
+  local pieces, at = {}, 1
+  while true do
+    pieces[#pieces + 1], at = converter:convert(bytes, at)
+    if #bytes - at < spare then return table.concat(pieces, REPLACEMENT), bytes:sub(at) end
+    at = at + unit
+  end
+end
+
+local function to_utf8(line)
+  if native.is_ascii(line) or select(2, from_utf8:convert(line)) > #line then return line end
+  return (decode(from_windows, line, 1, 0))
+end
+
+---Returns a `read` that has no byte-order mark and no UTF-16.
+local function without_bom(read)
+  local head, ended = "", false
+  local function next_chunk()
+    local chunk = not ended and read() or nil
+    ended = not chunk
+    return chunk
+  end
+  while #head < 3 and not ended do
+    head = head .. (next_chunk() or "")
+  end
+
+  local utf16 = UTF16_BY_BOM[head:sub(1, 2)]
+  local converter = utf16 and native.converter(utf16, "UTF-8")
+  local first, rest = utf16 and head:sub(3) or head:gsub("^\u{FEFF}", ""), "" ---@type string?, string
+  return function()
+    local chunk = first or next_chunk()
+    first = nil
+    if not converter then return chunk end
+    if chunk then
+      chunk, rest = decode(converter, rest .. chunk, 2, 3)
+    elseif rest ~= "" then
+      chunk, rest = REPLACEMENT, ""
+    end
+    return chunk
+  end
+end
+
+---Returns an iterator over lines that end in LF, CRLF or CR. A line over the limit is cut one byte past it.
+local function split_lines(read)
+  local chunk, at = "", 1
+  local after_cr, overflowing = false, false
+
+  -- Returns the text up to the next line end or the end of the chunk, and whether it ends a line.
+  local function next_piece()
+    while at > #chunk do
+      local more = read()
+      if not more then return nil end
+      chunk, at = more, 1
+    end
+    local piece, ending = chunk:match("^([^\r\n]*)(.?)", at)
+    local is_crlf = after_cr and piece == "" and ending == "\n"
+    at, after_cr = at + #piece + 1, ending == "\r"
+    if is_crlf then return next_piece() end
+    return piece, ending ~= ""
+  end
+
+  return function()
+    while overflowing do
+      local piece, ends = next_piece()
+      overflowing = piece ~= nil and not ends
+    end
+    local piece, ends = next_piece()
+    if not piece or ends and #piece <= limits.row_bytes then return piece end
+    local pieces, size = { piece }, #piece
+    while piece and not ends and size <= limits.row_bytes do
+      piece, ends = next_piece()
+      pieces[#pieces + 1], size = piece, size + #(piece or "")
+    end
+    overflowing = piece ~= nil and not ends
+    return table.concat(pieces):sub(1, limits.row_bytes + 1)
+  end
+end
+
+---@param read fun(): string?
+---@return su.input.Lines
+return function(read)
+  local next_line = split_lines(without_bom(read))
+  local held, first, last = {}, 1, 0
+
+  ---@class su.input.Lines
+  local lines = {}
+
+  ---@param number integer
+  ---@return string? line nil past the end
+  function lines.get(number)
+    while last < number do
+      local line = next_line()
+      if not line then return nil end
+      last = last + 1
+      held[last] = to_utf8(line)
+    end
+    return held[number]
+  end
+
+  ---Forgets the lines up to and including `number`.
+  ---@param number integer
+  function lines.release(number)
+    for old = first, number do
+      held[old] = nil
+    end
+    first = number + 1
+  end
+
+  return lines
+end
