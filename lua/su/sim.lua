@@ -1,0 +1,63 @@
+-- The simulator: one account, served on loopback in the dialects of ScrapeUnblocker and ZenRows.
+-- It shares no code with the client, whose independent check it is. Needs Lua 5.4.
+
+local Account = require "su.sim.account"
+local control = require "su.sim.control"
+local gateway = require "su.sim.gateway"
+local native = require "su.native.sim"
+local scrapeunblocker = require "su.sim.scrapeunblocker"
+local settings = require "su.sim.settings"
+local zenrows = require "su.sim.zenrows"
+
+---@class su.sim.Simulator
+---@field url string
+---@field settings su.sim.Settings
+---@field private account su.sim.Account
+---@field private server su.sim.Server
+local Simulator = {}
+Simulator.__index = Simulator
+
+---@param account su.sim.Account
+---@param exchange su.sim.Exchange
+---@param request su.sim.Request
+local function route(account, exchange, request)
+  local folder = request.path:match("^/([^/]*)")
+  if folder == "_sim" then
+    control.serve(account, exchange, request)
+  else
+    gateway.serve(account, exchange, request, folder == "v1" and zenrows or scrapeunblocker)
+  end
+end
+
+---Serves until Ctrl-C, or else until standard input ends.
+---@param until_stdin_closes? boolean
+---@return boolean? interrupted
+function Simulator:run(until_stdin_closes)
+  math.randomseed(self.settings.seed)
+  -- Each request is a coroutine, which sleeps by yielding a number of seconds.
+  return self.server:run(function(exchange, request)
+    local resume = coroutine.wrap(route)
+    local function step()
+      local seconds = resume(self.account, exchange, request)
+      if seconds then self.server:after(seconds, step) end
+    end
+    step()
+  end, until_stdin_closes)
+end
+
+local sim = {}
+
+---@param options table<string, any> any of su.sim.Settings
+---@return su.sim.Simulator?
+---@return string? problem
+function sim.listen(options)
+  local chosen, problem = settings.new(options)
+  if not chosen then return nil, problem end
+  local server, port_or_reason = native.listen(chosen.port)
+  if not server then return nil, ("cannot listen on port %d: %s"):format(chosen.port, port_or_reason) end
+  local url = "http://127.0.0.1:" .. port_or_reason
+  local simulator = { url = url, settings = chosen, account = Account.new(chosen), server = server }
+  return setmetatable(simulator, Simulator), nil
+end
+
+return sim

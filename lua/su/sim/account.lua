@@ -1,0 +1,179 @@
+-- The one account behind both dialects: its slots, its bill, its bans, and the record of what it saw.
+
+local native = require "su.native.sim"
+
+local LOG_SIZE = 2000
+local BAN_WINDOW = 10
+
+local COUNTS = {
+  "requests", "accepted", "refused", "rejected", "invalid", "failed", "cancelled", "dropped",
+  "billed", "credits", "billed_twice", "connections", "usage_calls",
+}
+
+---@alias su.sim.SlotSeconds { used: number, free: number }
+
+---@class su.sim.Account
+---@field settings su.sim.Settings
+---@field counts table<string, integer>
+---@field in_flight integer
+---@field private reserved integer credits that the requests in flight may cost
+---@field private peak integer
+---@field private tallies table<string, table<string, integer>>
+---@field private windows table<string, { oldest: integer, newest: integer, [integer]: number }>
+---@field private calls su.sim.Call[] a ring
+---@field private first_request_at number?
+---@field private banned_until number?
+---@field private metered_at number
+---@field private total su.sim.SlotSeconds
+---@field private at_first_arrival su.sim.SlotSeconds?
+---@field private at_first_full su.sim.SlotSeconds?
+---@field private at_last_arrival su.sim.SlotSeconds?
+local Account = {}
+Account.__index = Account
+
+---@param settings su.sim.Settings
+---@return su.sim.Account
+function Account.new(settings)
+  local account = setmetatable({ settings = settings, in_flight = 0, reserved = 0 }, Account)
+  account:reset()
+  return account
+end
+
+---Forgets everything but the requests in flight.
+function Account:reset()
+  self.counts, self.calls, self.windows = {}, {}, {}
+  for _, name in ipairs(COUNTS) do self.counts[name] = 0 end
+  self.tallies = { bills = {}, attempts = {}, reuses = {} }
+  self.peak, self.first_request_at, self.banned_until = self.in_flight, nil, nil
+  self.metered_at, self.total = native.monotonic(), { used = 0, free = 0 }
+  self.at_first_arrival, self.at_first_full, self.at_last_arrival = nil, nil, nil
+end
+
+---@param name string
+function Account:count(name)
+  self.counts[name] = self.counts[name] + 1
+end
+
+---@param kind "bills"|"attempts"|"reuses"
+---@param key string
+---@return integer # how often this key has come up, this time included
+function Account:tally(kind, key)
+  local tally = self.tallies[kind]
+  tally[key] = (tally[key] or 0) + 1
+  return tally[key]
+end
+
+---Notes an event.
+---@param name string
+---@param seconds number
+---@return integer # how many of that name the last `seconds` have seen
+function Account:recent(name, seconds)
+  local now, times = native.monotonic(), self.windows[name] or { oldest = 1, newest = 0 }
+  self.windows[name] = times
+  times.newest = times.newest + 1
+  times[times.newest] = now
+  while times[times.oldest] < now - seconds do
+    times[times.oldest], times.oldest = nil, times.oldest + 1
+  end
+  return times.newest - times.oldest + 1
+end
+
+---@param call su.sim.Call
+function Account:record(call)
+  self.calls[self.counts.requests % LOG_SIZE + 1] = call
+  self.first_request_at = self.first_request_at or call.at
+  self:count("requests")
+end
+
+---@return su.sim.Call[] # oldest first
+function Account:recent_calls()
+  local calls = {}
+  for index = self.counts.requests - #self.calls, self.counts.requests - 1 do
+    calls[#calls + 1] = self.calls[index % LOG_SIZE + 1]
+  end
+  return calls
+end
+
+---Notes a failure that counts toward a ban.
+function Account:strike()
+  local most = self.settings.ban_after
+  if most > 0 and self:recent("strikes", BAN_WINDOW) >= most then
+    self.banned_until, self.windows.strikes = native.monotonic() + self.settings.ban_seconds, nil
+  end
+end
+
+---@return boolean
+function Account:is_banned()
+  return self.banned_until ~= nil and native.monotonic() < self.banned_until
+end
+
+---@return integer
+function Account:idle_slots()
+  return math.max(0, self.settings.limit - self.settings.stranger - self.in_flight)
+end
+
+---@return integer? # nil without a quota
+function Account:credits_left()
+  local quota = self.settings.credits
+  return quota and math.max(0, quota - self.counts.credits) or nil
+end
+
+---@param price integer
+---@return boolean
+function Account:can_pay(price)
+  return (self:credits_left() or math.huge) - self.reserved >= price
+end
+
+---Brings the slot-seconds up to now. Due before each change to the slots, or to the requests in flight.
+function Account:meter()
+  local now, free = native.monotonic(), math.max(0, self.settings.limit - self.settings.stranger)
+  local elapsed, total = now - self.metered_at, self.total
+  self.metered_at = now
+  self.total = { used = total.used + elapsed * math.min(self.in_flight, free), free = total.free + elapsed * free }
+end
+
+---@param reserve integer credits
+function Account:take_slot(reserve)
+  self:meter()
+  self:count("accepted")
+  self.in_flight, self.reserved = self.in_flight + 1, self.reserved + reserve
+  self.peak = math.max(self.peak, self.in_flight)
+  self.at_first_arrival, self.at_last_arrival = self.at_first_arrival or self.total, self.total
+  if self:idle_slots() == 0 then self.at_first_full = self.at_first_full or self.total end
+end
+
+function Account:free_slot()
+  self:meter()
+  self.in_flight = self.in_flight - 1
+end
+
+---@param reserve integer what `take_slot` was given
+---@param credits integer
+---@param identity string the same for every attempt at one request
+function Account:settle(reserve, credits, identity)
+  self.reserved = self.reserved - reserve
+  if credits == 0 then return end
+  self.counts.credits = self.counts.credits + credits
+  self:count("billed")
+  if self:tally("bills", identity) == 2 then self:count("billed_twice") end
+end
+
+local function share_used(from, to)
+  return from and to.free > from.free and (to.used - from.used) / (to.free - from.free) or 0
+end
+
+---@return table<string, number|boolean>
+function Account:stats()
+  local stats = {
+    in_flight = self.in_flight,
+    peak = self.peak,
+    banned = self.banned_until ~= nil,
+    first_request_at = self.first_request_at,
+    busy = share_used(self.at_first_full, self.at_last_arrival),
+    busy_overall = share_used(self.at_first_arrival, self.at_last_arrival),
+  }
+  for name, count in pairs(self.counts) do stats[name] = count end
+  return stats
+end
+
+return Account

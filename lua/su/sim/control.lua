@@ -1,0 +1,51 @@
+-- The endpoints under /_sim/, which read and steer the simulator itself.
+
+local json = require "su.sim.json"
+local settings = require "su.sim.settings"
+local url = require "su.sim.url"
+
+---@type table<string, fun(account: su.sim.Account, body: string): any, string?>
+local ENDPOINTS = {}
+
+ENDPOINTS["GET /_sim/stats"] = function(account)
+  return account:stats()
+end
+
+ENDPOINTS["GET /_sim/log"] = function(account)
+  local entries = {}
+  for index, call in ipairs(account:recent_calls()) do
+    entries[index] = url.describe(call)
+    entries[index].at, entries[index].status = call.at, call.status
+  end
+  return json.list(entries)
+end
+
+ENDPOINTS["POST /_sim/config"] = function(account, body)
+  local changes = json.decode_object(body)
+  if not changes then return nil, "the body must be a JSON object" end
+  account:meter()
+  local changed, problem = settings.change(account.settings, changes)
+  return changed and { ok = true }, problem
+end
+
+ENDPOINTS["POST /_sim/reset"] = function(account)
+  account:reset()
+  return { ok = true }
+end
+
+local control = {}
+
+---@param account su.sim.Account
+---@param exchange su.sim.Exchange
+---@param request su.sim.Request
+function control.serve(account, exchange, request)
+  local function reply(status, value)
+    exchange:reply(status, { ["Content-Type"] = json.TYPE }, json.encode(value) .. "\n")
+  end
+  local endpoint = ENDPOINTS[request.method .. " " .. request.path]
+  if not endpoint then return reply(404, { error = "use GET stats, GET log, POST config or POST reset" }) end
+  local result, problem = endpoint(account, request.body)
+  reply(result and 200 or 400, result or { error = problem })
+end
+
+return control

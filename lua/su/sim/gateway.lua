@@ -1,0 +1,168 @@
+-- The life of an API call, the same in both dialects: the edge, a slot, the wait, the bill, the answer.
+
+local json = require "su.sim.json"
+local native = require "su.native.sim"
+local steering = require "su.sim.steering"
+local url = require "su.sim.url"
+local wire = require "su.sim.wire"
+
+local sleep = coroutine.yield
+
+---@class su.sim.Call: su.sim.Request
+---@field at number
+---@field params table<string, string>
+---@field target su.sim.Url? set by the dialect's `check`
+---@field subject string the target's URL, else the keyword, else the call's own path and query
+---@field steering su.sim.Steering
+---@field status integer? once answered; 0 for a connection closed with no answer
+
+---@class su.sim.Dialect
+---@field errors table<string, table> by name
+---@field transient string[] the free errors that are worth a retry
+---@field usage_path string
+---@field usage fun(call: su.sim.Call, account: su.sim.Account): su.sim.Answer
+---@field check_key fun(call: su.sim.Call, key: string): string? an error's name
+---@field check fun(call: su.sim.Call): string?, any an error's name, and its detail
+---@field obstacle fun(call: su.sim.Call): string? the error of a target that is out of this call's reach
+---@field price fun(call: su.sim.Call): integer
+---@field answer fun(call: su.sim.Call, settings: su.sim.Settings): su.sim.Answer
+---@field failure fun(name: string, price: integer, detail: any): su.sim.Answer
+---@field stamp? fun(answer: su.sim.Answer, account: su.sim.Account) adds the headers that every answer has
+
+local function is_known(dialect, name)
+  return dialect.errors[name] or wire.faults[name]
+end
+
+local function unknown_error(name)
+  return "invalid_request", "this API has no error named " .. name
+end
+
+-- Returns the name and detail of the error with which the edge turns a call away.
+---@param account su.sim.Account
+---@param dialect su.sim.Dialect
+---@param call su.sim.Call
+local function screen(account, dialect, call)
+  local forced = account.settings.account
+  if account:is_banned() then return "banned" end
+  if forced and not dialect.errors[forced] then return unknown_error(forced) end
+  local name, detail = forced or dialect.check_key(call, account.settings.key), nil
+  if not name then name, detail = dialect.check(call) end
+  if name then return name, detail end
+
+  local steered, problem = steering.read(call.subject)
+  if not steered then return "invalid_request", problem end
+  if steered.error and not is_known(dialect, steered.error) then return unknown_error(steered.error) end
+  call.steering = steered
+  if not account:can_pay(dialect.price(call)) then return "quota" end
+  if account:idle_slots() == 0 then return "concurrency" end
+end
+
+local function random_error(settings, dialect)
+  local names = {}
+  for _, name in ipairs(settings.errors) do
+    if is_known(dialect, name) then names[#names + 1] = name end
+  end
+  names = names[1] and names or dialect.transient
+  return names[math.random(#names)]
+end
+
+-- Returns the name of the error or wire fault that this attempt meets.
+---@param account su.sim.Account
+---@param dialect su.sim.Dialect
+---@param call su.sim.Call
+local function mishap(account, dialect, call)
+  local steered = call.steering
+  if steered.times and account:tally("attempts", call.subject) > steered.times then
+    steered.error, steered.status = nil, nil
+  end
+  if steered.error then return steered.error end
+  if math.random() < account.settings.fail then return random_error(account.settings, dialect) end
+  if steered.country and steered.country ~= (call.params.proxy_country or ""):upper() then return "blocked" end
+  return dialect.obstacle(call)
+end
+
+---@param settings su.sim.Settings
+---@param call su.sim.Call
+local function latency(settings, call)
+  if call.steering.latency then return call.steering.latency end
+  local slow = settings.slow_share > 0 and native.crc32(settings.seed .. call.subject) / 2 ^ 32 < settings.slow_share
+  return slow and settings.slow_latency or settings.latency * (1 + settings.spread * (2 * math.random() - 1))
+end
+
+---@param account su.sim.Account
+---@param call su.sim.Call
+local function is_dropped(account, call)
+  local every = account.settings.drop_reused
+  return every > 0 and call.reused and account:tally("reuses", "accepted") % every == 0
+end
+
+local function deliver(account, exchange, dialect, call, answer, fault)
+  if answer.strike then account:strike() end
+  if dialect.stamp then dialect.stamp(answer, account) end
+  call.status = fault == "reset" and 0 or answer.status
+  local send = wire.faults[fault] or wire.send
+  send(exchange, answer)
+end
+
+local function turn_away(account, exchange, dialect, call, answer)
+  account:count(answer.refusal or "rejected")
+  deliver(account, exchange, dialect, call, answer)
+end
+
+-- Whatever becomes of the connection, the work runs to its end, holds its slot and is billed.
+---@param account su.sim.Account
+---@param exchange su.sim.Exchange
+---@param dialect su.sim.Dialect
+---@param call su.sim.Call
+---@param failure? su.sim.Answer
+---@param fault? string
+local function work(account, exchange, dialect, call, failure, fault)
+  local reserve = failure and failure.credits or dialect.price(call)
+  account:take_slot(reserve)
+  local dropped = is_dropped(account, call)
+  if dropped then
+    account:count("dropped")
+    call.status = 0
+    exchange:drop()
+  end
+  sleep(latency(account.settings, call))
+
+  local answer = failure or dialect.answer(call, account.settings)
+  if fault and fault ~= "drip" then answer.failed, answer.credits = true, 0 end
+  if answer.failed then account:count("failed") end
+  account:settle(reserve, answer.credits, url.identity(call))
+  if not dropped then
+    if exchange:abandoned() then account:count("cancelled") end
+    deliver(account, exchange, dialect, call, answer, fault)
+  end
+  account:free_slot()
+end
+
+local gateway = {}
+
+---@param account su.sim.Account
+---@param exchange su.sim.Exchange
+---@param request su.sim.Request
+---@param dialect su.sim.Dialect
+function gateway.serve(account, exchange, request, dialect)
+  local call = request --[[@as su.sim.Call]]
+  call.at, call.params = native.unix_time(), url.params(call.query)
+  call.subject = call.params.url or call.params.keyword or call.path .. "?" .. call.query
+  if not call.reused then account:count("connections") end
+  if call.path == dialect.usage_path then
+    account:count("usage_calls")
+    return deliver(account, exchange, dialect, call, dialect.usage(call, account))
+  end
+
+  account:record(call)
+  local name, detail = screen(account, dialect, call)
+  if name then return turn_away(account, exchange, dialect, call, dialect.failure(name, 0, detail)) end
+
+  name = mishap(account, dialect, call)
+  if not dialect.errors[name] then return work(account, exchange, dialect, call, nil, name) end
+  local failure = dialect.failure(name, dialect.price(call), call.steering.echo and json.encode(url.describe(call)))
+  local proceed = failure.refusal and turn_away or work
+  proceed(account, exchange, dialect, call, failure)
+end
+
+return gateway

@@ -1,0 +1,131 @@
+-- What can be set, by flag or while running, and what each setting may hold.
+
+local native = require "su.native.sim"
+local scrapeunblocker = require "su.sim.scrapeunblocker"
+local wire = require "su.sim.wire"
+local zenrows = require "su.sim.zenrows"
+
+---@class su.sim.Settings
+---@field port integer
+---@field key string
+---@field seed integer
+---@field pages string|false a folder, with its links resolved
+---@field limit integer
+---@field stranger integer slots that somebody else holds
+---@field latency number
+---@field spread number
+---@field slow_share number
+---@field slow_latency number
+---@field fail number
+---@field errors string[] what `fail` draws from
+---@field account string|false an error that every scraping call gets
+---@field drop_reused integer
+---@field credits integer|false
+---@field ban_after integer
+---@field ban_seconds number
+---@field page_bytes integer
+
+local DAY, PLENTY = 86400, 1 << 40
+
+-- A check returns the value to keep, or nil and what it wants.
+
+local function number(most)
+  return function(value)
+    if type(value) == "number" and value >= 0 and value <= most then return value end
+    return nil, "a number from 0 to " .. most
+  end
+end
+
+local function integer(most)
+  return function(value)
+    if type(value) == "number" and value >= 0 and value <= most and value % 1 == 0 then return math.floor(value) end
+    return nil, most == PLENTY and "a whole number, 0 or more" or "a whole number from 0 to " .. most
+  end
+end
+
+local function or_false(check)
+  return function(value)
+    if value == false then return false end
+    return check(value)
+  end
+end
+
+local function text(value)
+  if type(value) == "string" and value ~= "" then return value end
+  return nil, "text that is not empty"
+end
+
+local function folder(path)
+  return native.realpath(path .. "/."), ("a folder, which %q is not"):format(path)
+end
+
+local function error_name(name)
+  if scrapeunblocker.errors[name] or zenrows.errors[name] then return name end
+  return nil, ("the name of an error, such as blocked or AUTH004, not %q"):format(tostring(name))
+end
+
+local function error_names(names)
+  if type(names) ~= "table" or next(names) and not names[1] then return nil, "a list of error names" end
+  for _, name in ipairs(names) do
+    local known, wanted = error_name(name)
+    if not known and not wire.faults[name] then return nil, wanted end
+  end
+  return names
+end
+
+local SETTINGS = {
+  port = { default = 8640, check = integer(65535), fixed = true },
+  key = { default = "sim-key-0000", check = text, fixed = true },
+  seed = { default = 1, check = integer(PLENTY), fixed = true },
+  pages = { default = false, check = folder, fixed = true },
+  limit = { default = 25, check = integer(PLENTY) },
+  stranger = { default = 0, check = integer(PLENTY) },
+  latency = { default = 0.05, check = number(DAY) },
+  spread = { default = 0.5, check = number(1) },
+  slow_share = { default = 0, check = number(1) },
+  slow_latency = { default = 1, check = number(DAY) },
+  fail = { default = 0, check = number(1) },
+  errors = { default = {}, check = error_names },
+  account = { default = false, check = or_false(error_name) },
+  drop_reused = { default = 0, check = integer(PLENTY) },
+  credits = { default = false, check = or_false(integer(PLENTY)) },
+  ban_after = { default = 100, check = integer(PLENTY) },
+  ban_seconds = { default = 180, check = number(DAY) },
+  page_bytes = { default = 2000, check = integer(wire.MAX_BODY_BYTES) },
+}
+
+-- Applies all of the changes or none.
+local function apply(current, changes, running)
+  local checked = {}
+  for name, given in pairs(changes) do
+    local setting = SETTINGS[name]
+    if not setting then return nil, "there is no setting named " .. name end
+    if setting.fixed and running then return nil, name .. " cannot change while running" end
+    local value, wanted = setting.check(given)
+    if value == nil then return nil, ("%s must be %s"):format(name, wanted) end
+    checked[name] = value
+  end
+  for name, value in pairs(checked) do current[name] = value end
+  return current
+end
+
+local settings = {}
+
+---@param options table<string, any>
+---@return su.sim.Settings?
+---@return string? problem
+function settings.new(options)
+  local defaults = {}
+  for name, setting in pairs(SETTINGS) do defaults[name] = setting.default end
+  return apply(defaults, options, false)
+end
+
+---@param current su.sim.Settings
+---@param changes table<string, any>
+---@return su.sim.Settings?
+---@return string? problem
+function settings.change(current, changes)
+  return apply(current, changes, true)
+end
+
+return settings

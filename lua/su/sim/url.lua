@@ -1,0 +1,73 @@
+-- URLs and their queries.
+
+local native = require "su.native.sim"
+
+---@class su.sim.Url
+---@field text string
+---@field host string lower case, with no port
+---@field path string
+---@field query string
+
+local url = {}
+
+---@param text string
+---@return su.sim.Url? # nil unless it is an http or https URL
+function url.parse(text)
+  local scheme, authority, path, query = text:match("^(%a+)://([^/?#]+)([^?#]*)%??([^#]*)")
+  if not scheme or not scheme:lower():find("^https?$") or not text:find("^%C*$") then return nil end
+  local host = authority:gsub("^.*@", ""):gsub(":%d*$", ""):lower()
+  if not host:find("^%S+$") then return nil end
+  return { text = text, host = host, path = path == "" and "/" or path, query = query }
+end
+
+local function fields(query)
+  local next_field = query:gmatch("([^&=]+)=?([^&]*)")
+  return function()
+    local name, value = next_field()
+    if name then return native.unescape(name, true), native.unescape(value, true) end
+  end
+end
+
+---@param query string
+---@return table<string, string> # the last value of each name
+function url.params(query)
+  local params = {}
+  for name, value in fields(query) do params[name] = value end
+  return params
+end
+
+---@param query string
+---@return table<string, string|string[]> # a list where a name is repeated
+function url.all_params(query)
+  local params = {}
+  for name, value in fields(query) do
+    params[name] = params[name] or {}
+    table.insert(params[name], value)
+  end
+  for name, values in pairs(params) do params[name] = values[2] and values or values[1] end
+  return params
+end
+
+---@param request su.sim.Request
+---@return string # the same whatever the order of the parameters
+function url.identity(request)
+  local parts = {}
+  for part in request.query:gmatch("[^&]+") do parts[#parts + 1] = part end
+  table.sort(parts)
+  return request.method .. request.path .. "?" .. table.concat(parts, "&") .. " " .. request.body
+end
+
+---@param request su.sim.Request
+---@return table # the request as the API saw it
+function url.describe(request)
+  return {
+    method = request.method,
+    path = request.path,
+    query = request.query,
+    params = url.all_params(request.query),
+    headers = request.headers,
+    body = request.body,
+  }
+end
+
+return url

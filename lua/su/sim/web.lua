@@ -1,0 +1,90 @@
+-- The web as the simulated APIs see it: saved pages, the shop, and a generated page for everything else.
+
+local html = require "su.sim.html"
+local json = require "su.sim.json"
+local media = require "su.sim.media"
+local native = require "su.native.sim"
+local shop = require "su.sim.shop"
+local url = require "su.sim.url"
+
+---@class su.sim.Page
+---@field status integer
+---@field type string
+---@field body string
+---@field kind? string what a parser would call it
+---@field data? table what a parser would find in it
+
+local TYPES = {
+  css = "text/css", csv = "text/csv", gif = "image/gif", jpeg = "image/jpeg", jpg = "image/jpeg", json = json.TYPE,
+  pdf = "application/pdf", png = "image/png", svg = "image/svg+xml", txt = "text/plain", webp = "image/webp",
+  xml = "application/xml",
+}
+
+local FILLER = [[
+<section class="entry" data-note='a "quoted" remark'>
+  <h2><a href="/more?from=page&amp;sort=new" title="Read on">Crème brûlée – naïve, but good</a></h2>
+  <p>Heat the cream, whisk in the yolks and the sugar, and bake it low until the middle barely trembles.
+  Chill it overnight, then burn the top just before serving. From <span class="price">€4.50</span> in 東京.</p>
+</section>
+]]
+
+local function type_of(path)
+  return TYPES[path:lower():match("%.(%w+)$")]
+end
+
+local function read_inside(folder, path)
+  local resolved, prefix = native.realpath(folder .. path), folder:gsub("/?$", "/", 1)
+  local file = resolved and resolved:sub(1, #prefix) == prefix and io.open(resolved, "rb")
+  if not file then return nil end
+  local body = file:read("a")
+  file:close()
+  return body
+end
+
+local function saved_page(folder, target)
+  local path = native.unescape(target.path)
+  local body = read_inside(folder, path) or read_inside(folder, path .. "/index.html")
+  -- No charset: a saved page declares its own.
+  return body and { status = 200, type = type_of(path) or "text/html", body = body }
+end
+
+local function generated_page(target, size)
+  local content_type = type_of(target.path)
+  if content_type == "image/png" then return { status = 200, type = content_type, body = media.png(target.text) } end
+  if content_type == "image/jpeg" then return { status = 200, type = content_type, body = media.JPEG } end
+  if content_type == "application/pdf" then return { status = 200, type = content_type, body = media.PDF } end
+
+  local opening = html.opening(target.host) .. "<h1>" .. html.escape(target.text) .. "</h1>\n"
+  local room = math.max(0, size - #opening - #html.CLOSING)
+  local body = opening .. FILLER:rep(room // #FILLER) .. (" "):rep(room % #FILLER) .. html.CLOSING
+  return { status = 200, type = html.TYPE, body = body }
+end
+
+local function find_page(call, settings)
+  local target = call.target
+  if call.steering.echo then return { status = 200, type = json.TYPE, body = json.encode(url.describe(call)) } end
+  local page = settings.pages and saved_page(settings.pages, target)
+  if page then return page end
+  if target.host == shop.HOST then return shop.page(target) end
+  return not settings.pages and generated_page(target, call.steering.bytes or settings.page_bytes)
+end
+
+local web = { COOKIE = { name = "session", value = "sim", text = "session=sim" } }
+
+---@param target su.sim.Url
+---@return boolean
+function web.resolves(target)
+  return not target.host:find("%.invalid$")
+end
+
+---@param call su.sim.Call
+---@param settings su.sim.Settings
+---@return su.sim.Page
+function web.fetch(call, settings)
+  local page = find_page(call, settings)
+    or { status = 404, type = html.TYPE, body = html.document("Not found", "<h1>Not found</h1>\n") }
+  page.status = call.steering.status or page.status
+  return page
+end
+
+return web

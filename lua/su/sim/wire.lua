@@ -1,0 +1,85 @@
+-- Puts an answer on the wire, whole or with a fault. Runs inside a request's coroutine.
+
+local native = require "su.native.sim"
+
+local sleep = coroutine.yield
+
+local ENDLESS_CHUNK = ("<p>There is more.</p>\n"):rep(10000)
+local DRIPS, DRIP_SECONDS = 20, 0.05
+local BOMB_BYTES = 128 << 20
+
+---@class su.sim.Answer
+---@field status integer
+---@field reason? string
+---@field headers table<string, string|number>
+---@field body string
+---@field credits integer
+---@field failed? boolean
+---@field refusal? "refused"|"rejected"|"invalid" for an error that takes no slot: the count that it adds to
+---@field strike? boolean counts toward a ban
+
+local wire = { MAX_BODY_BYTES = 256 << 20 }
+
+---@param status integer
+---@param content_type string
+---@param body string
+---@param credits? integer
+---@return su.sim.Answer
+function wire.answer(status, content_type, body, credits)
+  return { status = status, headers = { ["Content-Type"] = content_type }, body = body, credits = credits or 0 }
+end
+
+---@param exchange su.sim.Exchange
+---@param answer su.sim.Answer
+function wire.send(exchange, answer)
+  local bodiless = answer.status == 204 or answer.status == 304
+  exchange:reply(answer.status, answer.headers, bodiless and "" or answer.body, answer.reason)
+end
+
+---@type table<string, fun(exchange: su.sim.Exchange, answer: su.sim.Answer)>
+local faults = {}
+wire.faults = faults
+
+function faults.reset(exchange)
+  exchange:drop()
+end
+
+function faults.cut(exchange, answer)
+  answer.headers["Content-Length"], answer.headers.Connection = math.max(#answer.body, 1), "close"
+  answer.body = answer.body:sub(1, #answer.body // 2)
+  wire.send(exchange, answer)
+end
+
+function faults.endless(exchange, answer)
+  exchange:start(answer.status, answer.headers)
+  while not exchange:abandoned() do
+    local has_room = exchange:unsent() < #ENDLESS_CHUNK
+    if has_room then exchange:write(ENDLESS_CHUNK) end
+    sleep(has_room and 0.001 or 0.01)
+  end
+  exchange:finish()
+end
+
+function faults.drip(exchange, answer)
+  exchange:start(answer.status, answer.headers)
+  for drip = 1, DRIPS do
+    sleep(DRIP_SECONDS)
+    exchange:write(answer.body:sub(#answer.body * (drip - 1) // DRIPS + 1, #answer.body * drip // DRIPS))
+  end
+  exchange:finish()
+end
+
+function faults.huge_headers(exchange, answer)
+  local padding = ("x"):rep(8192)
+  for index = 1, 256 do answer.headers["X-Padding-" .. index] = padding end
+  wire.send(exchange, answer)
+end
+
+local bomb
+function faults.bomb(exchange, answer)
+  bomb = bomb or native.compress((" "):rep(1024):rep(BOMB_BYTES // 1024), "gzip")
+  answer.headers["Content-Encoding"], answer.body = "gzip", bomb
+  wire.send(exchange, answer)
+end
+
+return wire

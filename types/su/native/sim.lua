@@ -1,0 +1,86 @@
+---@meta su.native.sim
+-- luacheck: no unused
+
+local native = {}
+
+---@class su.sim.Request
+---@field method string
+---@field path string
+---@field query string not decoded
+---@field headers table<string, string> names in lower case
+---@field body string
+---@field reused boolean whether its connection has carried a request before
+
+---Ends with exactly one of `reply`, `finish` and `drop`.
+---@class su.sim.Exchange
+local Exchange = {}
+
+---@param status integer
+---@param headers table<string, string|number>
+---@param body string
+---@param reason? string
+function Exchange:reply(status, headers, body, reason) end
+
+---Begins an answer whose body follows by `write`.
+---@param status integer
+---@param headers table<string, string|number>
+function Exchange:start(status, headers) end
+
+---@param chunk string
+function Exchange:write(chunk) end
+
+function Exchange:finish() end
+
+---Closes the connection with no answer.
+function Exchange:drop() end
+
+---@return integer bytes written, but not yet taken by the socket
+function Exchange:unsent() end
+
+---@return boolean # whether the client has gone
+function Exchange:abandoned() end
+
+---@class su.sim.Server
+local Server = {}
+
+---Serves until Ctrl-C, or else until standard input ends. Raises the first error of a callback.
+---@param handler fun(exchange: su.sim.Exchange, request: su.sim.Request)
+---@param until_stdin_closes? boolean
+---@return boolean? interrupted
+function Server:run(handler, until_stdin_closes) end
+
+---@param seconds number
+---@param callback function
+function Server:after(seconds, callback) end
+
+---Listens on 127.0.0.1.
+---@param port integer 0 picks a free one
+---@return su.sim.Server?
+---@return integer|string port_or_reason
+function native.listen(port) end
+
+---@return number seconds
+function native.monotonic() end
+
+---@return number seconds
+function native.unix_time() end
+
+---@param text string
+---@param plus_is_space? boolean
+---@return string
+function native.unescape(text, plus_is_space) end
+
+---@param path string
+---@return string?
+function native.realpath(path) end
+
+---@param text string
+---@return integer
+function native.crc32(text) end
+
+---@param text string
+---@param format "zlib"|"gzip"
+---@return string
+function native.compress(text, format) end
+
+return native
