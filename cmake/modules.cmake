@@ -27,6 +27,7 @@ endif()
 add_library(lua_headers INTERFACE)
 target_include_directories(lua_headers SYSTEM INTERFACE ${LUA_INCDIR})
 
+set(SU_BINDIR bin CACHE STRING "Where su-lua is installed")
 set(SU_LUADIR share/lua/${SU_LUA} CACHE STRING "Where Lua modules are installed")
 set(SU_LIBDIR lib/lua/${SU_LUA} CACHE STRING "Where native modules are installed")
 

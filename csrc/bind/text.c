@@ -24,26 +24,33 @@ static int escape(lua_State *L) {
     return 1;
 }
 
-/* Returns the scheme and the host, or nil and what is wrong. */
-static int split_url(lua_State *L) {
+/* url_parts(url, ...) returns the named parts, decoded, with nil for each that is absent; or nil and what is wrong. */
+static int url_parts(lua_State *L) {
+    static const char *const names[] = {"url", "scheme", "user", "password", "options", "host",
+                                        "port", "path",  "query", "fragment", NULL};
+    enum { MOST = sizeof names / sizeof *names };
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);
-    char *scheme = NULL, *host = NULL;
+    int count = MIN(lua_gettop(L) - 1, MOST), wanted[MOST];
+    char *parts[MOST] = {0};
+    for (int i = 0; i < count; i++)
+        wanted[i] = CURLUPART_URL + luaL_checkoption(L, i + 2, NULL, names);
+
     CURLU *url = curl_url();
     CURLUcode code = strlen(text) != size ? CURLUE_MALFORMED_INPUT : CURLUE_OK;
     if (!code)
         code = curl_url_set(url, CURLUPART_URL, text, CURLU_ALLOW_SPACE | CURLU_NON_SUPPORT_SCHEME | CURLU_PATH_AS_IS);
-    if (!code)
-        code = curl_url_get(url, CURLUPART_HOST, &host, 0);
-    if (!code)
-        curl_url_get(url, CURLUPART_SCHEME, &scheme, 0);
+    for (int i = 0; !code && i < count; i++)
+        curl_url_get(url, wanted[i], &parts[i], CURLU_URLDECODE);
     curl_url_cleanup(url);
-    push_owned(L, scheme);
-    if (code)
+    if (code) {
+        lua_pushnil(L);
         lua_pushstring(L, curl_url_strerror(code));
-    else
-        push_owned(L, host);
-    return 2;
+        return 2;
+    }
+    for (int i = 0; i < count; i++)
+        push_owned(L, parts[i]);
+    return count;
 }
 
 /* The first half of a SHA-256, in hex. */
@@ -74,6 +81,6 @@ static int from_base64(lua_State *L) {
 
 void su_bind_text(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"escape", escape}, {"split_url", split_url}, {"digest", digest}, {"from_base64", from_base64}, {NULL, NULL}};
+        {"escape", escape}, {"url_parts", url_parts}, {"digest", digest}, {"from_base64", from_base64}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

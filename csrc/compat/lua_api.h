@@ -9,6 +9,8 @@
 
 #if LUA_VERSION_NUM == 501
 #define lua_rawlen lua_objlen
+#define lua_getuservalue lua_getfenv
+#define lua_setuservalue lua_setfenv
 #define lua_absindex(L, index) ((index) < 0 && (index) > LUA_REGISTRYINDEX ? lua_gettop(L) + (index) + 1 : (index))
 #endif
 

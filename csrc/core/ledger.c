@@ -44,6 +44,13 @@ bool su_ledger_load(struct su_ledger *ledger, const void *bytes, size_t size) {
     return true;
 }
 
+uint64_t su_ledger_serial(const void *bytes, size_t size) {
+    uint64_t serial = 0;
+    if (size >= offsetof(struct su_ledger, rows))
+        memcpy(&serial, (const char *)bytes + offsetof(struct su_ledger, serial), sizeof serial);
+    return serial;
+}
+
 struct su_row *su_ledger_find(struct su_ledger *ledger, uint64_t member) {
     for (uint32_t i = 0; i < ledger->row_count; i++)
         if (ledger->rows[i].member == member)

@@ -53,6 +53,7 @@ struct su_standing {
 struct su_ledger {
     uint64_t checksum; /* of the rest; stores also use it as the version */
     uint32_t format, row_count;
+    uint64_t serial; /* counts edits, in a store that needs to put them in order */
     struct su_limit limit;
     struct su_standing standing;
     struct su_row rows[SU_MAX_ROWS];
@@ -71,6 +72,8 @@ bool su_ledger_seal(struct su_ledger *ledger);
 
 /* Takes stored bytes. Returns false, leaving `ledger` as it was, if they are damaged or of another format. */
 bool su_ledger_load(struct su_ledger *ledger, const void *bytes, size_t size);
+
+uint64_t su_ledger_serial(const void *bytes, size_t size);
 
 struct su_row *su_ledger_find(struct su_ledger *ledger, uint64_t member);
 

@@ -2,6 +2,7 @@
 local Account = require "su.account"
 local Queue = require "su.queue"
 local Request = require "su.request"
+local events = require "su.events"
 local scheduler = require "su.scheduler"
 local tasks = require "su.tasks"
 
@@ -66,7 +67,7 @@ function Batch:room()
   slots = math.min(slots, self.client.settings.concurrency or slots)
   local queue = math.min(slots + 2, self.client.settings.max_queue or math.huge)
   local crowded = self.resting > math.max(FEWEST_RESTING, RESTING_PER_SLOT * slots)
-  return crowded and 0 or slots + queue - (self.size - self.resting)
+  return (crowded or events.interrupted) and 0 or slots + queue - (self.size - self.resting)
 end
 
 --- The next finished request, or nil if there is none yet.
@@ -74,35 +75,44 @@ end
 function Batch:poll()
   for request in self.inbox.pop, self.inbox do
     self.requests[request] = "busy"
-    if request:advance() then
+    -- A policy that raises takes its request out of the batch, not the batch with it.
+    local fine, finished = pcall(request.advance, request)
+    if finished and not self.closed then
       self.requests[request], self.size = nil, self.size - 1
-      return request
+      return fine and request or error(finished, 0)
+    elseif not fine then
+      error(finished, 0)
     end
   end
 end
 
 --- Returns when there may be something to poll, or room for more.
 function Batch:wait()
+  if events.interrupted then
+    self:hurry()
+  end
   if self.inbox.size == 0 then
     tasks.park(self)
   end
 end
 
---- Gives up the requests that `chosen` picks, by default all. What has been paid for stays there for a retry.
----@param chosen? fun(state: string): boolean
-function Batch:drop(chosen)
+--- Ends every back-off now.
+---@private
+function Batch:hurry()
   for request, state in pairs(self.requests) do
-    if not chosen or chosen(state) then
-      self.requests[request], self.size = nil, self.size - 1
-      self.resting = self.resting - (state == "resting" and 1 or 0)
-      request:abandon()
+    if state == "resting" then
+      request:resume()
     end
   end
 end
 
+--- Gives up every request. What has been paid for stays there for a retry.
 function Batch:abandon()
-  self.closed, self.inbox = true, Queue.new()
-  self:drop()
+  local requests = self.requests
+  self.closed, self.requests, self.inbox, self.size, self.resting = true, {}, Queue.new(), 0, 0
+  for request in pairs(requests) do
+    request:abandon()
+  end
 end
 
 return Batch

@@ -197,8 +197,11 @@ function Call.host_of(url)
   if not url:find("^[Hh][Tt][Tt][Pp][Ss]?://[^/]") then
     return nil, "the URL must start with http:// or https://"
   end
-  local scheme, host = core.split_url(url)
-  return scheme and host:lower(), not scheme and "the URL is not valid: " .. host or nil
+  local scheme, host = core.url_parts(url, "scheme", "host")
+  if scheme and host then
+    return host:lower()
+  end
+  return nil, "the URL is not valid: " .. (host or "it has no host")
 end
 
 --- Where to send the request for `subject`.

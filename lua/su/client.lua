@@ -217,11 +217,14 @@ function Client:each(urls, params, request)
       local finished = batch:poll()
       feed()
       if finished then
-        return finished.subject, finished.page, finished.err
+        if not (events.interrupted and finished.err and finished.err.kind == "cancelled") then
+          return finished.subject, finished.page, finished.err
+        end
       elseif batch.size == 0 then
         return nil
+      else
+        batch:wait()
       end
-      batch:wait()
     end
   end, guard, nil, guard
 end

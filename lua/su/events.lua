@@ -11,6 +11,9 @@ local core = require "su.core"
 
 local events = {}
 
+--- Set by the command line at the first Ctrl-C, after which the engine sends nothing more.
+events.interrupted = false
+
 ---@type su.Engine?
 local engine
 ---@type table<integer, su.Listener>

@@ -3,7 +3,7 @@ local text = require "su.text"
 
 local options = {}
 
---- A mistake in how su was called. The command line shows it without a traceback.
+--- Raises a mistake in how su was called. The command line knows it by its prefix, and exits with 2.
 ---@param message string
 function options.misuse(message)
   error("su: " .. message, 0)

@@ -127,7 +127,7 @@ function Request:start()
   local cache = cacheable and self.client:cache()
   if cache then
     self.cache_key = core.digest(("%s %s %s"):format(call.settings.realm, call.identity, self.subject))
-    local answer, source = cache:get(self.cache_key, call.settings.cache_age)
+    local answer, source = cache:get(self.cache_key, call.settings.cache_age, call.settings.provider)
     if answer then
       self.page = answers.page(answer, source or call.settings.provider, self.subject or "", 0)
       tally.add(self.client.counters, "cached")
@@ -207,10 +207,16 @@ function Request:try_again(err)
   tally.add(self.origin.counters, "retries")
   self.batch:rest(self, true)
   self.timer = events.after(decision.after or 0, function()
-    self.batch:rest(self, false)
-    self:send()
+    self:resume()
   end)
   return true
+end
+
+--- Ends the back-off.
+function Request:resume()
+  self:abandon()
+  self.batch:rest(self, false)
+  self:send()
 end
 
 --- Acts on what has happened, and returns true once there is a `page` or an `err`. The policy may yield in here.
@@ -232,8 +238,11 @@ function Request:advance()
   if self.err then
     self.err.attempts = self.attempts
   end
-  if (self.page or self.err) and not self.call.endpoint.free then
-    tally.add(self.origin.counters, self.page and "pages" or "failed")
+  if self.page and not self.call.endpoint.free then
+    tally.add(self.origin.counters, "pages")
+  elseif self.err and self.err.kind ~= "cancelled" then
+    tally.add(self.origin.counters, "failed")
+    tally.group(tally.failures, self.err)
   end
   return (self.page or self.err) ~= nil
 end

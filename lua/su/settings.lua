@@ -81,7 +81,7 @@ end
 ---@return string base_url
 ---@return string host
 local function read_base_url(url)
-  local scheme, host = core.split_url(url)
+  local scheme, host = core.url_parts(url, "scheme", "host")
   if (scheme ~= "http" and scheme ~= "https") or url:find("[?#@%s]") then
     options.misuse("base_url must be an https:// URL with no query or user name")
   end
@@ -111,14 +111,18 @@ local function applicable_defaults(given, source)
 end
 
 ---@param given? su.ClientOptions
+function settings.check(given)
+  options.check("su.client", given, TYPES)
+end
+
+---@param given? su.ClientOptions
 ---@return su.Settings
 function settings.resolve(given)
-  options.check("su.client", given, TYPES)
+  settings.check(given)
   given = given or {}
   local source = provider.find(given.provider or settings.defaults.provider)
   local defaults = applicable_defaults(given, source)
   local result = options.merge({ gate = "machine", http2 = true, recheck = 60 }, defaults, given)
-  options.check("su.client", result, TYPES)
 
   local simulator = settings.simulator
   if simulator then

@@ -37,6 +37,29 @@ function tally.add(counters, name, amount)
   tally.total[name] = tally.total[name] + (amount or 1)
 end
 
+--- Failures of one kind, and the first of them.
+---@alias su.Failures table<string, { count: integer, example: su.Failure }>
+---@alias su.Failure { kind: string, message: string, hint?: string, url?: string, request_id?: string }
+
+---@type su.Failures
+tally.failures = {}
+
+---@param err su.Failure
+---@return su.Failure
+function tally.brief(err)
+  return { kind = err.kind, message = err.message, hint = err.hint, url = err.url, request_id = err.request_id }
+end
+
+---@param groups su.Failures
+---@param err su.Failure
+function tally.group(groups, err)
+  local group = groups[err.kind] or { count = 0, example = tally.brief(err) }
+  if err.request_id and not group.example.request_id then
+    group.example = tally.brief(err)
+  end
+  groups[err.kind], group.count = group, group.count + 1
+end
+
 ---@param seconds number
 function tally.time(seconds)
   local index = math.ceil(2 * math.log(math.max(seconds * 1000, 1), 2))

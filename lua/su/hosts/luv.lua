@@ -9,23 +9,33 @@ return function(uv)
   local poll
   local woken = {}
 
+  -- On a turn of their own, since they are woken in the middle of a step.
+  local function resume_woken()
+    local threads = woken
+    woken = {}
+    for _, thread in ipairs(threads) do
+      local fine, problem = coroutine.resume(thread)
+      if not fine then
+        scheduler.report(debug.traceback(thread, tostring(problem)))
+      end
+    end
+  end
+
+  local function wake(thread)
+    woken[#woken + 1] = thread
+    if #woken == 1 then
+      local timer = uv.new_timer()
+      timer:start(0, 0, function()
+        timer:close()
+        resume_woken()
+      end)
+    end
+  end
+
   return {
     start = function(descriptor, step)
       poll = uv.new_poll(descriptor)
-      poll:start("r", function()
-        step()
-        -- Resumed here and not in `wake`, which is called in the middle of a step.
-        while woken[1] do
-          local batch = woken
-          woken = {}
-          for _, thread in ipairs(batch) do
-            local fine, problem = coroutine.resume(thread)
-            if not fine then
-              scheduler.report(debug.traceback(thread, tostring(problem)))
-            end
-          end
-        end
-      end)
+      poll:start("r", function() step() end)
     end,
     stop = function()
       poll:close()
@@ -33,9 +43,7 @@ return function(uv)
     waiter = function()
       local thread, is_main = coroutine.running()
       if thread and not is_main and coroutine.isyieldable() then
-        return coroutine.yield, function()
-          woken[#woken + 1] = thread
-        end
+        return coroutine.yield, function() wake(thread) end
       end
     end,
   }

@@ -1,0 +1,9 @@
+#ifndef SU_HOST_SIMULATOR_H
+#define SU_HOST_SIMULATOR_H
+
+#include <lua.h>
+
+/* start_simulator(...) runs `su-lua sim ...` until this process ends, and returns the line that it prints first. */
+int su_start_simulator(lua_State *L);
+
+#endif

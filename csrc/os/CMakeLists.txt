@@ -1,0 +1,1 @@
+su_module(su.native.os SOURCES os.c)

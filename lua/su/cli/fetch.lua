@@ -1,0 +1,155 @@
+--- su-lua fetch: a crawl with one handler, which writes each page as it is.
+local Client = require "su.client"
+local Crawl = require "su.crawl"
+local Feeder = require "su.crawl.feeder"
+local Visit = require "su.crawl.visit"
+local flags = require "su.cli.flags"
+local input = require "su.input"
+local native = require "su.native.os"
+local options = require "su.options"
+local outcome = require "su.cli.outcome"
+local output = require "su.output"
+local scheduler = require "su.scheduler"
+local session = require "su.cli.session"
+local text = require "su.text"
+
+local command = {}
+
+local OWN_FIELDS = {
+  url = true, ok = true, status = true, body = true, body_encoding = true, attempts = true, error = true,
+  final_url = true, content_type = true, credits = true, cost = true, request_id = true, cached = true, file = true,
+}
+
+---@param parser table
+function command.define(parser)
+  parser:argument("url", "URLs to fetch."):args("*")
+  parser:option("-i --input", "A list of URLs: text, CSV, TSV or JSON Lines; - is standard input."):argname("FILE")
+  parser:option("--column", "The input's column that holds the URLs."):argname("NAME")
+  parser:flag("--dry-run", "Only count the URLs, and say the most that they can cost.")
+  flags.define(parser, "client", "output", "job")
+end
+
+--- The input's other columns travel on, renamed if they would hide a field of ours.
+---@param record table
+---@param columns? table
+local function emit(record, columns)
+  for name, value in pairs(columns or {}) do
+    while OWN_FIELDS[name] or record[name] ~= nil do
+      name = "input_" .. name
+    end
+    record[name] = value
+  end
+  output.emit(record)
+end
+
+---@param page su.CrawlPage
+local function write_page(page)
+  emit({
+    url = page.url,
+    ok = true,
+    status = page.status,
+    body = page.body,
+    attempts = page.attempts,
+    final_url = page.final_url ~= page.url and page.final_url or nil,
+    content_type = page.content_type,
+    credits = page.credits,
+    cost = page.cost,
+    request_id = page.request_id,
+    cached = page.cached,
+  }, page.data)
+end
+
+---@param err su.Error
+---@param link su.Link
+local function write_failure(err, link)
+  local details = options.merge(err, { params = next(err.params or {}) and err.params })
+  details.url, details.attempts, details.headers = nil, nil, nil
+  details.params = details.params or nil
+  -- A failure that was paid for keeps what came with it.
+  details.body = (err.billed == true or err.kind == "unknown") and err.body ~= "" and err.body or nil
+  emit({ url = link.url, ok = false, attempts = err.attempts, error = details }, link.data)
+end
+
+--- The command line's URLs, then the file's. The first is read now, so that a bad file is refused before any work.
+---@param args table
+---@return fun(): (string|su.Row)?
+local function open_sources(args)
+  local rows, index = args.input and input.open(args.input, { column = args.column }), 0
+  if rows and args.input ~= "-" then
+    args.url[#args.url + 1] = rows()
+  end
+  local function next_source()
+    index = index + 1
+    return args.url[index] or rows and rows()
+  end
+  input.estimates[next_source] = rows and input.estimates[rows]
+  return next_source
+end
+
+---@param sources fun(): (string|su.Row)?
+---@param call su.Call
+---@param cap? number
+local function dry_run(sources, call, cap)
+  local store, count, repeats, bad = require("su.crawl.sqlite_store").open(""), 0, 0, 0
+  local offers = {}
+  local function flush()
+    local duplicates = store:sync(1, { offers = offers, saves = {}, outcomes = {}, returns = {}, want = 0 }).duplicates
+    count, repeats, offers = count + #offers - duplicates, repeats + duplicates, {}
+  end
+  for source in sources do
+    local link = Feeder.link_of(source)
+    local address, problem = call:address(link.url)
+    if link.problem or not address then
+      bad = bad + 1
+      scheduler.report(text.printable(link.problem or link.url .. ": " .. problem))
+    else
+      offers[#offers + 1] = Visit.entry { url = link.url }
+    end
+    if #offers == 1000 then
+      flush()
+    end
+  end
+  flush()
+  print(("%d URLs, at most %.14g credits"):format(count, math.min(count * call.credits, cap or math.huge)))
+  if repeats + bad > 0 then
+    print(("left out: %d repeated, %d not valid"):format(repeats, bad))
+  end
+end
+
+---@param args table
+local function check_files(args)
+  if not args.input and not args.url[1] and not args.store then
+    options.misuse("give URLs, or a list of them with -i FILE")
+  end
+  for _, written in ipairs { "output", "report" } do
+    local kind, _, identity = native.stat(args[written] or "")
+    if kind == "file" and identity == select(3, native.stat(args.input or "")) then
+      options.misuse(("the %s would overwrite the input"):format(written))
+    end
+  end
+end
+
+---@param args table
+---@param process su.Process
+---@return integer
+function command.run(args, process)
+  return outcome.of(function()
+    check_files(args)
+    flags.apply(args, process)
+    local client = Client.new { key = args.dry_run and "never-sent" or nil }
+    local call = client:prepare("fetch")
+    if call.problem then
+      options.misuse(call.problem)
+    end
+    local sources = open_sources(args)
+    if args.dry_run then
+      return dry_run(sources, call, client.settings.max_credits)
+    end
+    client:cache()
+    return session.run(args, process, function()
+      Crawl.run { client = client, start = sources, handlers = { start = write_page }, on_error = write_failure }
+    end)
+  end)
+end
+
+return command

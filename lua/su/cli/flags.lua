@@ -1,0 +1,137 @@
+--- The flags that several commands share, and what they set.
+local flags = {}
+
+--- Each is its spelling, the name of its value if it takes one, and its help.
+local GROUPS = {
+  client = {
+    { "--provider", "NAME", "scrapeunblocker or zenrows (default: the one whose key is set)." },
+    { "--plan", "NAME", "Your plan, which sets the limit." },
+    { "--concurrency", "N", "The limit itself. With neither, it is found." },
+    { "-p --param", "NAME=VALUE", "A parameter of the vendor's; repeatable.", many = true },
+    { "--extra", "NAME=VALUE", "A parameter to send unchecked; repeatable.", many = true },
+    { "--timeout", "SECONDS", "How long to wait for a request once it is sent." },
+    { "--policy", "FILE", "A Lua file that returns the retry policy." },
+    { "--max-credits", "N", "Never spend more than this." },
+    { "--cache", "FILE", "Keep good answers here, and reuse them." },
+    { "--cache-age", "SECONDS", "Buy a cached page again once it is this old." },
+    { "--gate", "URL", "Where slots are counted: machine (default), process, or redis://HOST:PORT." },
+    { "--base-url", "URL", "The API's address." },
+    { "--cacert", "FILE", "Certificates to trust in place of the system's." },
+    { "--http1", nil, "Do not use HTTP/2." },
+    { "--sim", nil, "Rehearse against the simulator: no key, no cost." },
+  },
+  output = {
+    { "-o --output", "FILE", "FILE.jsonl, FILE.csv or FOLDER/ (default: standard output)." },
+    { "--store", "URL", "The job's state: a file (default: beside the output), or redis://HOST:PORT#JOB." },
+  },
+  job = {
+    { "--fresh", nil, "Discard the output and its job, and start again." },
+    { "--retry-failed", nil, "Try the job's failures again." },
+    { "--report", "FILE.html", "Write a page with charts of the run." },
+    { "-q --quiet", nil, "Show no progress and no summary." },
+  },
+}
+
+---@type table<string, true>
+flags.takes_value = { ["-i"] = true, ["--input"] = true }
+for _, group in pairs(GROUPS) do
+  for _, flag in ipairs(group) do
+    for spelling in flag[1]:gmatch("%S+") do
+      flags.takes_value[spelling] = flag[2] and true
+    end
+  end
+end
+
+---@param parser table
+---@param ... string The groups.
+function flags.define(parser, ...)
+  for _, name in ipairs { ... } do
+    for _, flag in ipairs(GROUPS[name]) do
+      if flag[2] then
+        parser:option(flag[1], flag[3]):argname(flag[2]):count(flag.many and "*" or "0-1")
+      else
+        parser:flag(flag[1], flag[3])
+      end
+    end
+  end
+end
+
+---@param message string
+local function misuse(message)
+  require("su.options").misuse(message)
+end
+
+---@param assignments string[]
+---@return table?
+local function read_pairs(assignments)
+  local values = {}
+  for _, assignment in ipairs(assignments) do
+    local name, value = assignment:match("^([^=]+)=(.*)$")
+    if not name then
+      misuse(("a parameter is written NAME=VALUE, not %q"):format(assignment))
+    end
+    values[name] = value
+  end
+  return next(values) and values or nil
+end
+
+---@param path string
+---@return su.Policy|false
+local function load_policy(path)
+  local chunk, problem = loadfile(path, "t")
+  local policy = chunk and chunk()
+  if type(policy) ~= "function" and policy ~= false then
+    misuse(problem or path .. " must return a retry function, or false")
+  end
+  return policy
+end
+
+---@param args table
+---@param process su.Process
+local function start_simulator(args, process)
+  local provider = require "su.provider"
+  local limit = tonumber(args.concurrency) or args.plan and provider.slots(provider.find(args.provider), args.plan)
+  local url = process.start_simulator("--port", "0", "--limit", tostring(limit or 400)):match("http://%S+")
+  require("su.settings").simulator = {
+    url = url or error("the simulator did not start", 0),
+    key = os.getenv("SU_SIM_KEY") or "sim-key-0000",
+  }
+end
+
+--- Makes the flags the defaults of every client.
+---@param args table
+---@param process su.Process
+function flags.apply(args, process)
+  local settings = require "su.settings"
+  local defaults = {
+    provider = args.provider,
+    plan = args.plan,
+    params = read_pairs(args.param),
+    extra = read_pairs(args.extra),
+    cache = args.cache,
+    -- A fleet that shares a job shares the limit too.
+    gate = args.gate or (args.store or ""):match("^%a+://[^#]*"),
+    base_url = args.base_url,
+    cacert = args.cacert,
+    http2 = not args.http1,
+  }
+  for _, name in ipairs { "concurrency", "timeout", "max_credits", "cache_age" } do
+    defaults[name] = tonumber(args[name]) or args[name]
+  end
+  settings.check(defaults)
+  settings.defaults = defaults
+  if args.sim then
+    start_simulator(args, process)
+  end
+  if args.policy then
+    defaults.retry = load_policy(args.policy)
+  end
+  if (defaults.gate or ""):find("://") then
+    local _, problem, lasting = require("su.redis").connect(defaults.gate):ask({ "PING" }, false)
+    if lasting then
+      misuse(problem --[[@as string]])
+    end
+  end
+end
+
+return flags

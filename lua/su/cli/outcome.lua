@@ -1,0 +1,54 @@
+--- Turns what went wrong into a message and an exit code.
+local errors = require "su.errors"
+local text = require "su.text"
+
+local outcome = { DONE = 0, SCRIPT_ERROR = 1, WRONG_USAGE = 2, SOME_FAILED = 3, STOPPED = 4, INTERRUPTED = 130 }
+
+--- For xpcall. Only an error with a place in the code needs a traceback.
+---@param problem any
+---@return { code: integer, message: string }
+function outcome.explain(problem)
+  local message = tostring(problem)
+  if type(problem) == "table" and problem.input_error or message:find("^su: ") then
+    local place = ""
+    for level = 2, 30 do
+      local frame = debug.getinfo(level, "Sl")
+      if frame and place == "" and frame.source:find("^@") and not frame.source:find("/su[/.]") then
+        place = ("%s:%d: "):format(frame.short_src, frame.currentline)
+      end
+    end
+    return { code = outcome.WRONG_USAGE, message = place .. message:gsub("^su: ", "") }
+  elseif type(problem) == "table" and errors.stops_work(problem.kind) then
+    return { code = outcome.STOPPED, message = message }
+  end
+  local traced = type(problem) ~= "string" or message:find("^[^\n]-:%d+: ")
+  local trace = traced and debug.traceback(message, 2):gsub("\n%s*%[C%]: in function 'xpcall'.*", "")
+  return { code = outcome.SCRIPT_ERROR, message = trace or message }
+end
+
+--- Runs `work`, which may return an exit code, and reports it if it raises.
+---@param work fun(): integer?
+---@return integer
+function outcome.of(work)
+  local fine, result = xpcall(work, outcome.explain)
+  if fine then
+    return result or outcome.DONE
+  end
+  ---@type any
+  local explained = type(result) == "table" and result or { code = outcome.SCRIPT_ERROR, message = tostring(result) }
+  require("su.scheduler").report(text.printable_lines(explained.message))
+  return explained.code
+end
+
+---@param failures su.Failures
+---@return integer
+function outcome.of_failures(failures)
+  for kind in pairs(failures) do
+    if errors.stops_work(kind) then
+      return outcome.STOPPED
+    end
+  end
+  return next(failures) and outcome.SOME_FAILED or outcome.DONE
+end
+
+return outcome

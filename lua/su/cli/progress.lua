@@ -1,0 +1,159 @@
+--- Shows how a run is going: a live line on a terminal, a plain one now and then elsewhere.
+local Account = require "su.account"
+local core = require "su.core"
+local events = require "su.events"
+local native = require "su.native.os"
+local scheduler = require "su.scheduler"
+local tally = require "su.tally"
+
+local SAMPLE_SECONDS, PLAIN_SECONDS, RATE_SECONDS, MOST_SAMPLES = 0.25, 5, 10, 1000
+
+---@alias su.Sample { at: number, in_flight: integer, limit: integer, done: integer, credits: number }
+
+---@class su.Progress
+---@field started number
+---@field seconds? number Once it has stopped.
+---@field samples su.Sample[] Thinned as the run grows.
+---@field private recent su.Sample[]
+---@field private stride integer
+---@field private count integer
+---@field private quiet? boolean
+---@field private to_file? boolean
+---@field private shown_at number
+---@field private on_screen? boolean
+---@field private timer? su.Timer
+local Progress = {}
+Progress.__index = Progress
+
+---@return integer in_flight
+---@return integer limit
+function Progress.slots()
+  local in_flight, limit = 0, 0
+  for _, account in pairs(Account.all) do
+    local state = account:snapshot()
+    in_flight, limit = in_flight + state.in_flight, limit + state.limit
+  end
+  return in_flight, limit
+end
+
+---@param seconds number
+---@return string
+function Progress.duration(seconds)
+  if seconds < 60 then
+    return ("%.1f s"):format(seconds)
+  end
+  local minutes = math.floor(seconds / 60)
+  return minutes < 60 and ("%d min %d s"):format(minutes, math.floor(seconds % 60))
+    or ("%d h %d min"):format(math.floor(minutes / 60), minutes % 60)
+end
+
+--- How many pages the crawl still has to do, if that can be told.
+---@return number?
+local function pages_left()
+  local crawl = (package.loaded["su.crawl"] or {}).latest
+  if not crawl then
+    return nil
+  end
+  local start, estimate = crawl.recipe.start, (package.loaded["su.input"] or { estimates = {} }).estimates
+  local unread = crawl.feeder.done and 0 or type(start) == "table" and #start - crawl.feeder.count
+    or estimate[start] and estimate[start]()
+  return unread and unread + #crawl.feeder.entries + crawl.result.unfinished
+end
+
+---@private
+---@param sample su.Sample
+---@return string
+function Progress:line(sample)
+  local first = self.recent[1]
+  local rate, left = (sample.done - first.done) / math.max(sample.at - first.at, SAMPLE_SECONDS), pages_left()
+  return ("%d done, %d failed, %d/%d slots, %.1f/s, %.14g credits%s"):format(
+    tally.total.pages, tally.total.failed, sample.in_flight, sample.limit, rate, sample.credits,
+    left and rate > 0 and ", " .. Progress.duration(left / rate) .. " left" or "")
+end
+
+---@private
+function Progress:erase()
+  if self.on_screen then
+    self.on_screen = false
+    io.stderr:write("\r\27[K")
+  end
+end
+
+---@private
+---@param sample su.Sample
+function Progress:show(sample)
+  -- Where records go to the same terminal, a live line would run into them.
+  local width = not native.terminal_width(io.stdout) or self.to_file
+  width = width and native.terminal_width(io.stderr)
+  if width then
+    self.on_screen = true
+    io.stderr:write("\r", self:line(sample):sub(1, width - 1), "\27[K\r")
+  elseif sample.at - self.shown_at >= PLAIN_SECONDS then
+    self.shown_at = sample.at
+    io.stderr:write(self:line(sample), "\n")
+  end
+end
+
+---@private
+---@return su.Sample
+function Progress:sample()
+  local in_flight, limit = Progress.slots()
+  local total, at = tally.total, core.now() - self.started
+  local sample = { at = at, in_flight = in_flight, limit = limit, done = total.pages + total.failed, credits = total.credits }
+  table.insert(self.recent, sample)
+  if #self.recent > RATE_SECONDS / SAMPLE_SECONDS then
+    table.remove(self.recent, 1)
+  end
+  if self.count % self.stride == 0 or self.seconds then
+    table.insert(self.samples, sample)
+  end
+  self.count = self.count + 1
+  if #self.samples > MOST_SAMPLES then
+    local thinned = {}
+    for index = 1, #self.samples, 2 do
+      thinned[#thinned + 1] = self.samples[index]
+    end
+    self.samples, self.stride = thinned, self.stride * 2
+  end
+  return sample
+end
+
+---@private
+function Progress:tick()
+  local before, sample = self.recent[#self.recent], self:sample()
+  local active = before and (sample.in_flight > 0 or sample.done ~= before.done)
+  if active and not self.quiet then
+    self:show(sample)
+  end
+  -- A script that only sleeps is left in peace.
+  local pause = (active or sample.done == 0 and sample.at < PLAIN_SECONDS) and SAMPLE_SECONDS or 4 * SAMPLE_SECONDS
+  self.timer = events.after(pause, function()
+    self:tick()
+  end, true)
+end
+
+---@param quiet? boolean
+---@param to_file? boolean
+---@return su.Progress
+function Progress.start(quiet, to_file)
+  local self = setmetatable({
+    started = core.now(), samples = {}, recent = {}, stride = 1, count = 0, shown_at = 0, quiet = quiet, to_file = to_file,
+  }, Progress)
+  scheduler.attach {
+    report = function(message)
+      self:erase()
+      io.stderr:write("su-lua: ", message, "\n")
+    end,
+  }
+  self:tick()
+  return self
+end
+
+function Progress:stop()
+  events.cancel(self.timer)
+  self.seconds = core.now() - self.started
+  self:sample()
+  self:erase()
+end
+
+return Progress

@@ -1,0 +1,343 @@
+--- A crawl: takes requests from the job's store, keeps the gate fed, runs handlers, and commits what they did.
+local Batch = require "su.batch"
+local Client = require "su.client"
+local Feeder = require "su.crawl.feeder"
+local Job = require "su.crawl.job"
+local Queue = require "su.queue"
+local Visit = require "su.crawl.visit"
+local core = require "su.core"
+local errors = require "su.errors"
+local events = require "su.events"
+local json = require "su.json"
+local options = require "su.options"
+local output = require "su.output"
+local scheduler = require "su.scheduler"
+local tasks = require "su.tasks"
+local text = require "su.text"
+
+---@class su.Recipe: su.JobOptions
+---@field start string|su.Link|(string|su.Link)[]|fun(): any
+---@field handlers table<string, fun(page: su.CrawlPage)> Start URLs go to the one called "start".
+---@field on_error? fun(err: su.Error, link: su.Link) May emit a record for a request that failed.
+---@field client? su.Client
+---@field params? table The vendor's parameters, for every request.
+---@field max_depth? integer Start URLs have depth 0.
+---@field max_pages? integer
+---@field hosts? string[] Links are followed only to these and their subdomains.
+---@field columns? string[] The CSV columns that come first.
+
+---@class su.CrawlResult
+---@field done integer Pages handled in this run.
+---@field failed integer
+---@field duplicates integer Start requests that the job had already.
+---@field unfinished integer
+---@field stopped? string "interrupted", or the kind of the error that stopped the work.
+
+local RECIPE_TYPES = {
+  start = "string, table or function", handlers = "table", on_error = "function", client = "table", params = "table",
+  max_depth = "count", max_pages = "count", hosts = "table", columns = "table",
+  output = "string", store = "string", fresh = "boolean", retry_failed = "boolean",
+}
+
+--- Pages that their handlers cannot finish within this time are saved first, so that a crash does not lose them.
+local TURN_SECONDS = 0.02
+local HANDLER_HINT = "Mend the handler and run again: the page is saved, and is not bought twice."
+
+---@class su.Crawl
+---@field recipe su.Recipe
+---@field job su.Job
+---@field batch su.Batch
+---@field result su.CrawlResult
+---@field feeder su.Feeder
+---@field private client su.Client
+---@field private number integer
+---@field private calls table<string, su.Call>
+---@field private work su.Work What the next step will commit.
+---@field private arrived su.Queue Visits that wait for their handler.
+---@field private unsaved table<su.Visit, true>
+---@field private unhandled integer
+---@field private handler_seconds number
+---@field private news su.News
+---@field private problem? any
+---@field private reported? boolean
+local Crawl = {}
+Crawl.__index = Crawl
+
+--- The latest crawl, for whoever shows progress.
+---@type su.Crawl?
+Crawl.latest = nil
+Crawl.running = 0
+
+---@return su.Work
+local function no_work()
+  return { offers = {}, saves = {}, outcomes = {}, returns = {}, want = 0 }
+end
+
+---@private
+---@param link su.Link
+---@return su.Call
+function Crawl:call_for(link)
+  local special = link.method or link.body or link.headers
+  local name = (link.endpoint or "fetch") .. (link.params and json.encode(link.params) or "")
+  local call = not special and self.calls[name]
+  if not call then
+    call = self.client:prepare(link.endpoint or "fetch", options.merge(self.recipe.params, link.params),
+      { method = link.method, body = link.body, headers = link.headers })
+    if call.wire then
+      call.wire.needs_lease = self.job.store.shared
+    end
+    self.calls[name] = not special and call or self.calls[name]
+  end
+  return call
+end
+
+--- Raises on a mistake in a link now, while its author can still be told.
+---@param link su.Link
+function Crawl:check(link)
+  if not self.recipe.handlers[link.handler or "start"] then
+    options.misuse(text.unknown("handler", link.handler or "start", self.recipe.handlers))
+  end
+  self:call_for(link)
+end
+
+---@private
+---@param visit su.Visit
+---@param err? su.Error
+function Crawl:handle(visit, err)
+  local task = assert(tasks.running())
+  local handler = err and self.recipe.on_error or self.recipe.handlers[visit.link.handler or "start"]
+  local message
+  task.context = visit
+  local fine, trace = xpcall(handler, function(problem)
+    message = tostring(problem)
+    return debug.traceback(message, 2)
+  end, err or visit:page_for_handler(), visit.link)
+  if not fine and not err then
+    local failure = { kind = "handler", message = message or trace, hint = HANDLER_HINT, url = visit.link.url }
+    failure.request_id = visit.page.request_id
+    visit:fail(failure, true)
+  end
+  if not fine and not self.reported then
+    self.reported = true
+    scheduler.report(text.printable_lines(("error in the handler of %s: %s"):format(visit.link.url, trace)))
+  end
+  self.unhandled = self.unhandled - 1
+  self:conclude(visit)
+end
+
+---@private
+---@param visit su.Visit
+function Crawl:conclude(visit)
+  local counter = visit.outcome.error and "failed" or "done"
+  visit.over, self.result[counter] = true, self.result[counter] + 1
+  if not visit.outcome.error then
+    self.unsaved[visit] = nil
+  end
+  table.insert(self.work.outcomes, visit.outcome)
+  scheduler.wake(self.batch)
+end
+
+---@private
+---@param visit su.Visit
+---@param page? su.Page
+---@param err? su.Error
+function Crawl:receive(visit, page, err)
+  local stops = err and errors.stops_work(err.kind)
+  self.result.stopped = self.result.stopped or err and stops and err.kind or nil
+  if err and err.kind == "cancelled" then
+    self.work.returns[#self.work.returns + 1] = not events.interrupted and visit.outcome.ticket or nil
+  elseif stops and self.job.store.shared then
+    return -- it stays claimed until this worker leaves, and then goes to one that can still send
+  elseif err then
+    visit:fail(err, stops or false)
+    if not self.recipe.on_error then
+      return self:conclude(visit)
+    end
+    self.unhandled = self.unhandled + 1
+    tasks.spawn(self.handle, self, visit, err)
+  else
+    visit.page, self.unhandled = page, self.unhandled + 1
+    self.unsaved[visit] = not visit.outcome.saved or nil
+    self.arrived:push(visit)
+  end
+end
+
+---@private
+---@param visit su.Visit
+function Crawl:begin(visit)
+  local link = visit.link
+  if visit.page then
+    self:receive(visit, visit.page)
+  elseif link.problem then
+    scheduler.report(text.printable(link.problem))
+    self:receive(visit, nil, errors.new { kind = "invalid_request", message = link.problem, url = link.url, attempts = 0 })
+  else
+    self.batch:add(self:call_for(link), link.url, visit)
+  end
+end
+
+---@private
+---@return boolean
+function Crawl:is_stopping()
+  return events.interrupted or self.problem ~= nil or (self.result.stopped ~= nil and self.job.store.shared)
+end
+
+---@private
+---@return integer
+function Crawl:room()
+  return self:is_stopping() and 0 or math.max(0, self.batch:room() - self.unhandled)
+end
+
+--- Commits what has happened, and starts what there is room for.
+---@private
+function Crawl:sync()
+  local work = self.work
+  self.work = no_work()
+  for visit in pairs(self.unsaved) do
+    work.saves[#work.saves + 1], self.unsaved[visit] = visit:save(), nil
+  end
+  work.want, work.max_pages = self:room(), self.recipe.max_pages
+  if self.news.waiting < work.want and not self.news.full then
+    work.offers = self.feeder:take()
+  end
+  self.news = self.job:sync(self.number, work)
+  self.result.duplicates = self.result.duplicates + self.news.duplicates
+  self.result.unfinished = self.news.unfinished
+  for _, claim in ipairs(self.news.claims) do
+    self:begin(Visit.new(self, claim))
+  end
+end
+
+local function do_nothing() end
+
+--- Runs as many handlers as should fit in a turn, each until it ends or waits.
+---@private
+function Crawl:run_handlers()
+  if self.handler_seconds > TURN_SECONDS and next(self.unsaved) then
+    self:sync()
+  end
+  local count = math.min(self.arrived.size, math.ceil(TURN_SECONDS / self.handler_seconds))
+  local started = core.now()
+  for _ = 1, count do
+    tasks.spawn(self.handle, self, self.arrived:pop())
+  end
+  tasks.spawn(do_nothing):wait()
+  self.handler_seconds = math.max(1e-6, (core.now() - started) / count, self.handler_seconds / 4)
+end
+
+--- A policy's error stops the crawl, but only after what is in flight has been kept.
+---@private
+function Crawl:collect()
+  while true do
+    local fine, request = pcall(self.batch.poll, self.batch)
+    if fine and not request then
+      return
+    elseif fine then
+      self:receive(request.tag, request.page, request.err)
+    else
+      self.problem = self.problem or request
+    end
+  end
+end
+
+---@private
+---@return boolean
+function Crawl:has_news()
+  local work, feedable = self.work, self.feeder.entries[1] and not self.news.full
+  return (work.outcomes[1] or work.returns[1] or next(self.unsaved)
+    or self:room() > 0 and (self.news.waiting > 0 or feedable)) and true or false
+end
+
+---@private
+function Crawl:loop()
+  local look_again = true
+  local function on_change()
+    look_again = true
+    scheduler.wake(self.batch)
+  end
+  while true do
+    self:collect()
+    if self.arrived.size > 0 then
+      self:run_handlers()
+    end
+    if look_again or self:has_news() then
+      look_again = false
+      self:sync()
+    end
+    if self.arrived.size == 0 and not self:has_news() then
+      local fed = self.news.full or self.feeder.done and not self.feeder.entries[1]
+      if self.batch.size + self.unhandled == 0 and (self:is_stopping() or fed and self.news.unfinished == 0) then
+        return
+      elseif self:room() > 0 then
+        self.job.store:watch(self.number, on_change)
+      end
+      self.batch:wait()
+    end
+  end
+end
+
+---@param recipe su.Recipe
+---@param client su.Client
+---@param job su.Job
+---@return su.CrawlResult
+local function run_in(recipe, client, job)
+  local self = setmetatable({
+    recipe = recipe,
+    client = client,
+    job = job,
+    number = job:begin_crawl(options.merge(client.settings.params, recipe.params)),
+    batch = Batch.new(client),
+    calls = setmetatable({}, { __mode = "v" }),
+    work = no_work(),
+    arrived = Queue.new(),
+    unsaved = {},
+    unhandled = 0,
+    handler_seconds = 2 * TURN_SECONDS,
+    news = { claims = {}, waiting = 0, unfinished = 0, duplicates = 0, full = false },
+    result = { done = 0, failed = 0, duplicates = 0, unfinished = 0 },
+  }, Crawl)
+  if client.budget and job.store.shared then
+    client.budget.purse = (job.store --[[@as su.RedisStore]]):purse()
+  end
+  self.feeder = Feeder.start(self)
+  Crawl.latest, Crawl.running = self, Crawl.running + 1
+  local fine, problem = pcall(self.loop, self)
+  Crawl.running = Crawl.running - 1
+  self.batch:abandon()
+  self.feeder.task:cancel()
+  job.destination.columns = recipe.columns or self.feeder.columns and { "url", (table.unpack or unpack)(self.feeder.columns) }
+  problem = not fine and problem or self.problem or self.feeder.problem
+  if problem then
+    error(problem, 0)
+  end
+  self.result.stopped = events.interrupted and "interrupted" or self.result.stopped
+  return self.result
+end
+
+---@param recipe su.Recipe
+---@return su.CrawlResult
+function Crawl.run(recipe)
+  options.check("su.crawl", recipe, RECIPE_TYPES)
+  if not (recipe and recipe.start and recipe.handlers) then
+    options.misuse("su.crawl needs start and handlers")
+  end
+  local given = output.job and output.job.options or {}
+  local gate = (given.store or recipe.store or ""):match("^(%a+://[^#]*)")
+  local client = recipe.client or Client.new { gate = not require("su.settings").defaults.gate and gate or nil }
+  local problem = client:prepare("fetch", recipe.params).problem
+  if problem then
+    options.misuse(problem)
+  end
+  if output.job and (given.output or given.store or not (recipe.output or recipe.store)) then
+    return run_in(recipe, client, output.job)
+  end
+  local job = Job.open {
+    output = recipe.output, store = recipe.store,
+    fresh = recipe.fresh or given.fresh, retry_failed = recipe.retry_failed or given.retry_failed,
+  }
+  local fine, result = pcall(run_in, recipe, client, job)
+  job:close()
+  return fine and result or error(result, 0)
+end
+
+return Crawl

@@ -1,0 +1,55 @@
+--- Puts each record's body in a file of its own.
+local core = require "su.core"
+local options = require "su.options"
+
+local folder = {}
+
+local EXTENSIONS = {
+  ["text/html"] = "html", ["text/plain"] = "txt", ["text/markdown"] = "md", ["application/json"] = "json",
+  ["application/pdf"] = "pdf", ["image/png"] = "png", ["image/jpeg"] = "jpg", ["image/gif"] = "gif",
+  ["image/webp"] = "webp", ["image/avif"] = "avif", ["image/svg+xml"] = "svg",
+}
+
+--- The name comes from the web, so only letters, digits, "-" and "_" are kept. The digest keeps different bodies
+--- apart, and makes writing the same one twice harmless.
+---@param record table
+---@return string
+local function name_for(record)
+  local source = tostring(record.name or record.url or "body")
+  local last = (record.name and source or source:match("^[^?#]*")):sub(-200):match("([^/]*)/*$")
+  local stem, extension = last:match("^(.*)%.(%w%w%w?%w?)$")
+  stem = (stem or last):gsub("[^A-Za-z0-9_]+", "-"):gsub("^%-+", ""):sub(1, 80)
+  local media_type = tostring(record.content_type):lower():match("^[^;%s]*")
+  extension = EXTENSIONS[media_type] or extension and extension:lower() or "bin"
+  return ("%s-%s.%s"):format(stem ~= "" and stem or "body", core.digest(source .. record.body):sub(1, 12), extension)
+end
+
+--- Returns the record with `file` in place of `body`.
+---@param path string
+---@param record any
+---@return any
+function folder.save(path, record)
+  if type(record) ~= "table" or type(record.body) ~= "string" then
+    return record
+  end
+  local name, part = name_for(record), path .. "/.part"
+  local file, problem = io.open(part, "wb")
+  local fine = file ~= nil
+  if file then
+    fine, problem = file:write(record.body)
+    local closed, late_problem = file:close()
+    fine, problem = fine and closed, problem or late_problem
+  end
+  if fine then
+    fine, problem = os.rename(part, path .. "/" .. name)
+  end
+  if not fine then
+    os.remove(part)
+    error(("cannot write %s/%s: %s"):format(path, name, problem), 0)
+  end
+  local entry = options.merge(record, { file = name })
+  entry.body, entry.body_encoding = nil, nil
+  return entry
+end
+
+return folder

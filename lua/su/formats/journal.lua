@@ -1,0 +1,66 @@
+--- A JSON Lines file that one run at a time appends to, and that can be cut back to a known length.
+local native = require "su.native.os"
+local options = require "su.options"
+
+---@class su.Journal
+---@field name string
+---@field size integer
+---@field private file file*
+---@field private cuttable boolean
+local Journal = {}
+Journal.__index = Journal
+
+--- A pipe, a terminal or standard output.
+---@param file file*
+---@param name string
+---@return su.Journal
+function Journal.stream(file, name)
+  return setmetatable({ file = file, name = name, size = 0, cuttable = false }, Journal)
+end
+
+---@param path string
+---@param name string What the user calls it.
+---@return su.Journal
+function Journal.open(path, name)
+  local file, problem = io.open(path, "ab")
+  if not file then
+    options.misuse("cannot write " .. problem)
+  end
+  ---@cast file -?
+  local kind = native.stat(file)
+  if kind == "file" and not native.lock(file) then
+    file:close()
+    options.misuse(("another run is writing %s"):format(name))
+  end
+  local _, size = native.stat(file)
+  return setmetatable({ file = file, name = name, size = size, cuttable = kind == "file" }, Journal)
+end
+
+--- Writes all the lines or, in a file, none.
+---@param lines string[]
+function Journal:append(lines)
+  local written, problem = native.write(self.file, lines)
+  if not written then
+    if self.cuttable then
+      native.truncate(self.file, self.size)
+    end
+    error(("cannot write %s: %s"):format(self.name, problem), 0)
+  end
+  for index = 1, #lines do
+    self.size = self.size + #lines[index]
+  end
+end
+
+---@param size integer
+function Journal:truncate(size)
+  assert(native.truncate(self.file, size))
+  self.size = size
+end
+
+function Journal:close()
+  if self.file ~= io.stdout then
+    self.file:close()
+  end
+end
+
+return Journal
