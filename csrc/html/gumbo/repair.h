@@ -1,0 +1,12 @@
+#ifndef SU_HTML_GUMBO_REPAIR_H
+#define SU_HTML_GUMBO_REPAIR_H
+
+#include <gumbo.h>
+
+/* Forgets this thread's last parse, which may have been cut short. */
+void repair_reset(void);
+
+/* Whether the node is a by-product of a repair, and no part of the page. */
+bool repair_is_filler(const GumboNode *node);
+
+#endif

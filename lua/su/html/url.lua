@@ -1,0 +1,94 @@
+-- Resolves links. libcurl does the resolving; this file does the tidying that a browser does before and after.
+local native = require "su.native.html"
+
+local url = {}
+
+-- Schemes whose URLs have a host and a path. Any other, such as mailto:, is left as it is.
+local HIERARCHICAL = { http = true, https = true, ftp = true, ws = true, wss = true, file = true }
+
+-- What a browser escapes in each part. A percent sign is never escaped again.
+local UNSAFE_IN_PATH = '[%c "<>^`{|}\128-\255]'
+local UNSAFE_IN_QUERY = "[%c \"'<>\128-\255]"
+local UNSAFE_IN_FRAGMENT = '[%c "<>`\128-\255]'
+
+local function percent(byte)
+  return ("%%%02X"):format(byte:byte())
+end
+
+---@param text string
+---@return string
+local function trim(text)
+  local first = text:find("[^%c ]")
+  return first and text:match(".*[^%c ]", first):gsub("[\t\n\r]", "") or ""
+end
+
+---@param text string
+---@return string address, string query, string fragment the last two with their "?" and "#"
+local function split(text)
+  return text:match("^([^?#]*)([^#]*)(.*)")
+end
+
+local function unescape_dots(segment)
+  local plain = segment:gsub("%%2[eE]", ".")
+  return (plain == "." or plain == "..") and plain
+end
+
+---@param address string
+---@return string
+local function tidy(address)
+  address = address:gsub("\\", "/")
+  local origin, path = address:match("^([%w+.:-]*//[^/]*)(.*)")
+  path = (path or address):gsub(UNSAFE_IN_PATH, percent)
+  return (origin or "") .. (path:find("%%2[eE]") and path:gsub("[^/]+", unescape_dots) or path)
+end
+
+---@param address string
+---@return string
+local function lower_host(address)
+  local before, host, path = address:match("^(.-//[^/]*@)([^/]*)(.*)")
+  if not before then
+    before, host, path = address:match("^(.-//)([^/]*)(.*)")
+  end
+  return before .. host:lower() .. path
+end
+
+---@param address string
+---@return string? scheme, string rest
+local function split_scheme(address)
+  local scheme, rest = address:match("^(%a[%w+.-]*):(.*)")
+  return scheme and scheme:lower(), rest or address
+end
+
+---Returns `reference` as an absolute URL, or nil if it is malformed, or is relative and `base` is of no use.
+---@param base string?
+---@param reference string
+---@return string?
+function url.resolve(base, reference)
+  if type(reference) ~= "string" or (base ~= nil and type(base) ~= "string") then
+    error("resolve takes a base URL (or nil) and a reference, as strings", 2)
+  end
+  local scheme, rest = split_scheme(trim(reference))
+  if scheme and not HIERARCHICAL[scheme] then
+    return scheme .. ":" .. rest
+  end
+  local address, query, fragment = split(rest)
+  local base_address, base_query = split(trim(base or ""))
+  local base_scheme = split_scheme(base_address)
+
+  local resolved
+  if address:find("^[/\\][/\\]") or (scheme and scheme ~= base_scheme) then
+    scheme = scheme or base_scheme
+    local whole = scheme == "file" and address or address:gsub("^[/\\]*", "//")
+    resolved = scheme and native.resolve(tidy(scheme .. ":" .. whole))
+  elseif address == "" then
+    resolved = native.resolve(tidy(base_address))
+    query = query == "" and base_query or query
+  else
+    -- Without the "./", libcurl takes the start of "12:30.html" for a scheme.
+    resolved = native.resolve(tidy(base_address), (address:find("^[^/\\]*:") and "./" or "") .. tidy(address))
+  end
+  return resolved
+    and lower_host(resolved) .. query:gsub(UNSAFE_IN_QUERY, percent) .. fragment:gsub(UNSAFE_IN_FRAGMENT, percent)
+end
+
+return url

@@ -1,0 +1,83 @@
+---@meta su.native.html
+
+---An element, or the document. It keeps its page alive, and one element is always the same value.
+---@class su.Node
+local Node = {}
+
+---Returns the descendants that match, in document order. Raises on a wrong selector.
+---@param css string
+---@return su.Node[]
+function Node:select(css) end
+
+---Returns the first descendant that matches.
+---@param css string
+---@return su.Node?
+function Node:first(css) end
+
+---@param css string
+---@return boolean
+function Node:matches(css) end
+
+---@return su.Node
+function Node:document() end
+
+---Returns nil for <html> and for the document.
+---@return su.Node?
+function Node:parent() end
+
+---Returns the child elements.
+---@return su.Node[]
+function Node:children() end
+
+---Returns nil for the document.
+---@return string?
+function Node:tag() end
+
+---@param name string
+---@return string?
+function Node:attr(name) end
+
+---@return table<string, string>
+function Node:attrs() end
+
+---Returns the words that a reader sees, with one space between them.
+---@return string
+function Node:text() end
+
+---Returns all text as it stands, scripts included.
+---@return string
+function Node:raw_text() end
+
+---Returns the markup, with the node's own tags.
+---@return string
+function Node:html() end
+
+---@return string
+function Node:inner_html() end
+
+local native = { Node = Node }
+
+---@param utf8 string
+---@return su.Node? document
+---@return string? refusal
+function native.parse(utf8) end
+
+---Counts the well-formed UTF-8 characters beyond ASCII, and the bytes that are part of no character.
+---@param bytes string
+---@return integer multibyte
+---@return integer malformed
+function native.census(bytes) end
+
+---Malformed input becomes U+FFFD.
+---@param bytes string
+---@param charset string iconv's name for it
+---@return string
+function native.to_utf8(bytes, charset) end
+
+---libcurl's reading of `base`, or of `reference` against it.
+---@param base string
+---@param reference string?
+---@return string?
+function native.resolve(base, reference) end
+
+return native
