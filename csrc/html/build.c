@@ -8,8 +8,8 @@ struct HtmlBuilder {
     char *strings;
     size_t node_count, attribute_count, string_bytes;
     HtmlNode *open;
-    HtmlNode unused;         /* what html_open returns while measuring */
-    HtmlNode **last_of_type; /* a hash table by tag name, reused for each set of siblings */
+    HtmlNode unused;  /* what html_open returns while measuring */
+    HtmlNode **types; /* a hash table by tag name, reused for each set of siblings */
 };
 
 static const char *keep(HtmlBuilder *builder, const char *text) {
@@ -39,11 +39,14 @@ void html_add_attribute(HtmlBuilder *builder, const char *name, const char *valu
         builder->open->attributes[builder->open->attribute_count++] = attribute;
 }
 
-static HtmlNode **find_type(HtmlNode **table, uint32_t slots, const char *name) {
-    uint32_t slot = html_hash(name, strlen(name)) % slots;
-    while (table[slot] && strcmp(table[slot]->data, name) != 0)
+/* Siblings come from last to first, so the first that the table sees of a type is the last. */
+static HtmlNode *last_of_type(HtmlNode **table, uint32_t slots, HtmlNode *node) {
+    uint32_t slot = html_hash(node->data, strlen(node->data)) % slots;
+    while (table[slot] && strcmp(table[slot]->data, node->data) != 0)
         slot = (slot + 1) % slots;
-    return &table[slot];
+    if (!table[slot])
+        table[slot] = node;
+    return table[slot];
 }
 
 /* Ranks are stored so that :nth-* never has to count. */
@@ -51,14 +54,11 @@ static void rank_siblings(HtmlNode *last, HtmlNode **table) {
     uint32_t count = last->among_all.index, slots = 2 * count;
     memset(table, 0, slots * sizeof(HtmlNode *));
     for (HtmlNode *node = last; node; node = node->previous) {
-        HtmlNode **slot = find_type(table, slots, node->data);
-        if (!*slot)
-            *slot = node;
         node->among_all.count = count;
-        node->among_type.index = (*slot)->among_type.count++; /* from the end, until the total is known */
+        node->among_type.index = last_of_type(table, slots, node)->among_type.count++; /* from the end, for now */
     }
     for (HtmlNode *node = last; node; node = node->previous) {
-        uint32_t total = (*find_type(table, slots, node->data))->among_type.count;
+        uint32_t total = last_of_type(table, slots, node)->among_type.count;
         node->among_type = (HtmlRank){total - node->among_type.index, total};
     }
 }
@@ -86,15 +86,15 @@ void html_close(HtmlBuilder *builder) {
     builder->open = node->parent;
     HtmlNode *last = link_children(node);
     if (last)
-        rank_siblings(last, builder->last_of_type);
+        rank_siblings(last, builder->types);
 }
 
 const HtmlNode *html_build(HtmlDescribe *describe, const void *source, Arena *scratch, HtmlMemory memory) {
     HtmlBuilder measured = {0};
     describe(&measured, source);
 
-    HtmlBuilder builder = {.last_of_type = arena_take(scratch, 2 * measured.node_count * sizeof(HtmlNode *))};
-    if (!builder.last_of_type)
+    HtmlBuilder builder = {.types = arena_take(scratch, 2 * measured.node_count * sizeof(HtmlNode *))};
+    if (!builder.types)
         return NULL;
     size_t attributes_at = measured.node_count * sizeof(HtmlNode);
     size_t strings_at = attributes_at + measured.attribute_count * sizeof(HtmlAttribute);

@@ -38,7 +38,20 @@ Utf8Census utf8_census(const char *bytes, size_t length) {
     return census;
 }
 
+/* Not left to iconv, which lets code points past U+10FFFF through. */
+static ptrdiff_t repair(const unsigned char *at, const unsigned char *end, char *utf8) {
+    char *out = utf8;
+    while (at < end) {
+        size_t length = *at < 0x80 ? 1 : sequence_length(at, (size_t)(end - at));
+        out = length ? mempcpy(out, at, length) : mempcpy(out, replacement, sizeof replacement);
+        at += length ? length : 1;
+    }
+    return out - utf8;
+}
+
 ptrdiff_t utf8_convert(const char *charset, const char *bytes, size_t length, char *utf8) {
+    if (strcmp(charset, "UTF-8") == 0)
+        return repair((const unsigned char *)bytes, (const unsigned char *)bytes + length, utf8);
     iconv_t converter = iconv_open("UTF-8", charset);
     if ((intptr_t)converter == -1)
         return -1;

@@ -24,6 +24,8 @@ static const char *name_from_source(GumboStringPiece source, char buffer[MAX_NAM
         at++;
     while (at < source.length && length < MAX_NAME - 1 && !strchr(" \t\n\f\r/>", source.data[at]))
         buffer[length++] = html_lower(source.data[at++]);
+    for (; length && at < source.length && (source.data[at] & 0xC0) == 0x80; at--)
+        length--; /* a long name is cut between characters */
     buffer[length] = '\0';
     return buffer;
 }

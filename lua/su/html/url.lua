@@ -84,8 +84,8 @@ function url.resolve(base, reference)
     resolved = native.resolve(tidy(base_address))
     query = query == "" and base_query or query
   else
-    -- Without the "./", libcurl takes the start of "12:30.html" for a scheme.
-    resolved = native.resolve(tidy(base_address), (address:find("^[^/\\]*:") and "./" or "") .. tidy(address))
+    -- Without the prefix, libcurl takes the start of "12:30.html" for a scheme, and drops a slash from "..//a".
+    resolved = native.resolve(tidy(base_address), (address:find("^[/\\]") and "" or "././") .. tidy(address))
   end
   return resolved
     and lower_host(resolved) .. query:gsub(UNSAFE_IN_QUERY, percent) .. fragment:gsub(UNSAFE_IN_FRAGMENT, percent)

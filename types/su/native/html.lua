@@ -1,4 +1,5 @@
 ---@meta su.native.html
+-- luacheck: no unused args
 
 ---An element, or the document. It keeps its page alive, and one element is always the same value.
 ---@class su.Node
