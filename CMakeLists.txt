@@ -17,6 +17,7 @@ su_library(crypto openssl/sha.h crypto libssl-dev)
 
 add_subdirectory(csrc/core)
 add_subdirectory(csrc/bind)
+add_subdirectory(csrc/html)
 add_subdirectory(csrc/os)
 add_subdirectory(csrc/redis)
 add_subdirectory(csrc/sqlite)

@@ -69,7 +69,7 @@ static int submit(lua_State *L) {
         .mode = text_or_empty(L, 4, "mode"),
         .allowed = text_or_empty(L, 4, "allowed"),
         .target_status = flag_field(L, 4, "target_status"),
-        .http2 = flag_field(L, 4, "http2"),
+        .http2_above = (int)number_field(L, 4, "http2_above", INT32_MAX),
         .takes_slot = flag_field(L, 4, "takes_slot"),
         .needs_lease = flag_field(L, 4, "needs_lease"),
         .ceiling = (int)su_clamp(number_field(L, 4, "ceiling", 0), 0, SU_MAX_SLOTS),

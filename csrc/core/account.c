@@ -134,6 +134,7 @@ static void on_done(struct su_transfer *transfer) {
 static void admit(struct su_request *request) {
     struct su_account *account = request->account;
     request->admitted = true;
+    request->transfer.http2 = account->decision.share > request->errand.http2_above;
     request->transfer.sending = on_sending;
     request->transfer.done = on_done;
     /* This bounds the connecting; on_sending() starts it again. */

@@ -198,10 +198,13 @@ void su_engine_alarm(struct su_engine *engine, double at) {
     bool due = at <= su_now();
     pthread_mutex_lock(&engine->mutex);
     bool sooner = !due && at < engine->alarm_at;
-    if (due)
+    if (due) {
+        /* The host may have read the relay's last ring already. */
+        engine->host_rung &= engine->relay < 0;
         ring_host(engine);
-    else
+    } else {
         engine->alarm_at = at;
+    }
     unlock_and_wake(engine, sooner);
 }
 

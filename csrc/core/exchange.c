@@ -32,20 +32,6 @@ static int before_send(void *pointer, char *remote_ip, char *local_ip, int remot
     return transfer->fault ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
-/*
- * An HTTP/2 server that refuses a stream, as all do when they retire a connection, promises that it did no work on
- * it. libcurl tells of that only in its log. Should the wording change, such requests count as possibly billed.
- */
-static int on_log(CURL *easy, curl_infotype type, char *text, size_t size, void *pointer) {
-    static const char refused[] = "REFUSED_STREAM, retrying";
-    struct su_exchange *exchange = pointer;
-    (void)easy;
-    if (type == CURLINFO_TEXT && exchange && exchange->transfer && size >= sizeof refused &&
-        memcmp(text, refused, sizeof refused - 1) == 0)
-        exchange->transfer->sent = false;
-    return 0;
-}
-
 static size_t keep(struct su_transfer *transfer, struct su_buffer *buffer, const char *data, size_t size) {
     if (su_buffer_append(buffer, data, size))
         return size;
@@ -103,8 +89,6 @@ bool su_exchange_open(struct su_exchange *exchange, CURLSH *share) {
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, exchange->detail);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_send);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
-    curl_easy_setopt(easy, CURLOPT_DEBUGFUNCTION, on_log);
-    curl_easy_setopt(easy, CURLOPT_DEBUGDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -126,14 +110,12 @@ bool su_exchange_open(struct su_exchange *exchange, CURLSH *share) {
 
 CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *transfer) {
     CURL *easy = exchange->easy;
-    bool secure = curl_strnequal(transfer->url, "https:", 6), http2 = secure && transfer->http2;
     exchange->transfer = transfer;
     exchange->started = exchange->multiplexed = false;
     exchange->length = -1;
     exchange->detail[0] = '\0';
 
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)(http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
-    curl_easy_setopt(easy, CURLOPT_VERBOSE, (long)http2);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)(transfer->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     curl_easy_setopt(easy, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(transfer->time_limit * 1000));
@@ -147,7 +129,7 @@ CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *t
     char *system_bundle = NULL;
     curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_bundle);
     /* Plain HTTP goes to loopback only, and a proxy would carry the key off the machine. */
-    CURLcode result = curl_easy_setopt(easy, CURLOPT_PROXY, secure ? NULL : "");
+    CURLcode result = curl_easy_setopt(easy, CURLOPT_PROXY, su_transfer_is_secure(transfer) ? NULL : "");
     if (!result)
         result = curl_easy_setopt(easy, CURLOPT_CAINFO, transfer->cacert ? transfer->cacert : system_bundle);
     if (!result)

@@ -60,7 +60,6 @@ struct su_request *su_request_new(const struct su_errand *errand) {
                      .payload = own.payload.data,
                      .payload_size = own.payload.size,
                      .time_limit = own.time_limit,
-                     .http2 = own.http2,
                      .fresh_connection = own.fresh_connection},
     };
     return request;

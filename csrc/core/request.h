@@ -17,7 +17,8 @@ struct su_errand {
     const char *cacert; /* or NULL */
     const char *site;   /* the target's host */
     const char *mode, *allowed;
-    bool target_status, http2, fresh_connection;
+    bool target_status, fresh_connection;
+    int http2_above; /* HTTP/2 is used when there are more slots than this */
     bool takes_slot;
     bool needs_lease; /* it must not be sent after this process has been out of touch with the others */
     int ceiling, max_queue;

@@ -2,13 +2,19 @@
  * Transfers run in lanes, and each group of lanes has its own connection cache. Over HTTP/2 a group is one connection:
  * below any usual stream limit, and a bound on what a dead connection takes with it. Over HTTP/1.1 it keeps libcurl's
  * search for a free connection short.
+ *
+ * libcurl reports a stream that the server turned down unread just as it does one that died with its connection, so
+ * both count as possibly billed. To keep that rare, a group is retired before servers would retire its connection,
+ * and the first such loss ends the use of HTTP/2.
  */
 #include "exchange.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { LANES_PER_GROUP = 25, SPARE_DESCRIPTORS = 64 };
+enum { LANES_PER_GROUP = 25, STREAMS_PER_GROUP = 900, SPARE_DESCRIPTORS = 64 };
+
+static const double SETTINGS_WAIT = 0.005;
 
 struct group;
 
@@ -21,21 +27,22 @@ struct su_lane {
 struct group {
     struct su_transport *transport;
     CURLSH *share;
-    int taken, connecting;
+    int taken, connecting, streams;
+    struct su_timer settling; /* set while a new connection has yet to say how many streams it allows */
     int may_connect; /* starts at one, so that a connection which can be shared is opened only once */
     TAILQ_HEAD(, su_transfer) waiting;
-    STAILQ_ENTRY(group) link;
+    TAILQ_ENTRY(group) link;
     struct su_lane lanes[LANES_PER_GROUP];
 };
 
 struct su_transport {
     struct su_poller *poller;
     CURLM *multi;
-    STAILQ_HEAD(, group) groups;
+    TAILQ_HEAD(, group) groups;
     struct su_watch watch;
     struct su_timer timer;
     int waiting, connecting, descriptors;
-    bool multiplexed;
+    bool multiplexed, http2_failed;
     double round_trip;
 };
 
@@ -46,16 +53,24 @@ static void stop_connecting(struct group *group, bool opened) {
 }
 
 static void on_leaving(struct su_exchange *exchange) {
-    struct su_lane *lane = SU_OWNER(exchange, struct su_lane, exchange);
+    struct group *group = SU_OWNER(exchange, struct su_lane, exchange)->group;
+    struct su_transport *transport = group->transport;
     long opened = 0;
     curl_off_t resolved = 0, connected = 0;
     curl_easy_getinfo(exchange->easy, CURLINFO_NUM_CONNECTS, &opened);
     if (opened) {
         curl_easy_getinfo(exchange->easy, CURLINFO_NAMELOOKUP_TIME_T, &resolved);
         curl_easy_getinfo(exchange->easy, CURLINFO_CONNECT_TIME_T, &connected);
-        lane->group->transport->round_trip = su_clamp((double)(connected - resolved) / 1e6, 0, 1);
+        transport->round_trip = su_clamp((double)(connected - resolved) / 1e6, 0, 1);
     }
-    stop_connecting(lane->group, opened > 0);
+    if (opened && exchange->transfer->http2)
+        su_timer_set(&transport->poller->timers, &group->settling, su_now() + transport->round_trip + SETTINGS_WAIT);
+    stop_connecting(group, opened > 0);
+}
+
+/* Waking the engine is enough: su_transport_run() follows. */
+static void on_settled(struct su_timer *timer) {
+    (void)timer;
 }
 
 static void finish(struct su_lane *lane, CURLcode result) {
@@ -67,6 +82,8 @@ static void finish(struct su_lane *lane, CURLcode result) {
     su_exchange_conclude(&lane->exchange, result);
     if (transfer->status)
         transport->multiplexed = lane->exchange.multiplexed;
+    lane->group->streams += lane->exchange.multiplexed;
+    transport->http2_failed |= transfer->http2 && transfer->sent && transfer->fault == SU_NETWORK;
     lane->transfer = NULL;
     lane->group->taken--;
     transfer->done(transfer);
@@ -118,7 +135,7 @@ struct su_transport *su_transport_new(struct su_poller *poller) {
     transport->poller = poller;
     transport->watch.ready = on_ready;
     transport->timer.fire = on_timer;
-    STAILQ_INIT(&transport->groups);
+    TAILQ_INIT(&transport->groups);
     return transport;
 }
 
@@ -145,15 +162,17 @@ static struct group *add_group(struct su_transport *transport) {
     curl_share_setopt(group->share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
     group->transport = transport;
     group->may_connect = 1;
+    group->settling.fire = on_settled;
     TAILQ_INIT(&group->waiting);
-    STAILQ_INSERT_TAIL(&transport->groups, group, link);
+    TAILQ_INSERT_TAIL(&transport->groups, group, link);
     return group;
 }
 
 bool su_transport_add(struct su_transport *transport, struct su_transfer *transfer) {
-    struct group *group = STAILQ_FIRST(&transport->groups);
-    while (group && group->taken == LANES_PER_GROUP)
-        group = STAILQ_NEXT(group, link);
+    struct group *group = TAILQ_FIRST(&transport->groups);
+    transfer->http2 &= su_transfer_is_secure(transfer) && !transport->http2_failed;
+    while (group && (group->taken == LANES_PER_GROUP || group->streams >= STREAMS_PER_GROUP))
+        group = TAILQ_NEXT(group, link);
     if (!group && !(group = add_group(transport)))
         return false;
     struct su_lane *lane = group->lanes;
@@ -182,17 +201,38 @@ static struct su_lane *prepare_next(struct group *group, CURLcode *result) {
     return transfer->lane;
 }
 
+static void free_group(struct group *group) {
+    CURLcode ignored;
+    while (!TAILQ_EMPTY(&group->waiting))
+        prepare_next(group, &ignored);
+    for (struct su_lane *lane = group->lanes; lane < group->lanes + LANES_PER_GROUP; lane++)
+        if (lane->transfer)
+            finish(lane, CURLE_ABORTED_BY_CALLBACK);
+    for (struct su_lane *lane = group->lanes; lane < group->lanes + LANES_PER_GROUP; lane++)
+        curl_easy_cleanup(lane->exchange.easy);
+    curl_share_cleanup(group->share);
+    su_timer_set(&group->transport->poller->timers, &group->settling, SU_NEVER);
+    TAILQ_REMOVE(&group->transport->groups, group, link);
+    free(group);
+}
+
+static void start_waiting(struct group *group) {
+    while (!TAILQ_EMPTY(&group->waiting) && group->connecting < group->may_connect && !group->settling.order) {
+        CURLcode result;
+        struct su_lane *lane = prepare_next(group, &result);
+        if (result == CURLE_OK && curl_multi_add_handle(group->transport->multi, lane->exchange.easy) == CURLM_OK)
+            drive(group->transport, CURL_SOCKET_TIMEOUT, 0);
+        else
+            finish(lane, result ? result : CURLE_OUT_OF_MEMORY);
+    }
+}
+
 void su_transport_run(struct su_transport *transport) {
-    for (struct group *group = STAILQ_FIRST(&transport->groups); group && transport->waiting;
-         group = STAILQ_NEXT(group, link)) {
-        while (!TAILQ_EMPTY(&group->waiting) && group->connecting < group->may_connect) {
-            CURLcode result;
-            struct su_lane *lane = prepare_next(group, &result);
-            if (result == CURLE_OK && curl_multi_add_handle(transport->multi, lane->exchange.easy) == CURLM_OK)
-                drive(transport, CURL_SOCKET_TIMEOUT, 0);
-            else
-                finish(lane, result ? result : CURLE_OUT_OF_MEMORY);
-        }
+    for (struct group *group = TAILQ_FIRST(&transport->groups), *next; group; group = next) {
+        next = TAILQ_NEXT(group, link);
+        start_waiting(group);
+        if (group->taken == 0 && group->streams >= STREAMS_PER_GROUP)
+            free_group(group);
     }
 }
 
@@ -204,25 +244,12 @@ struct su_transport_state su_transport_state(const struct su_transport *transpor
     };
 }
 
-static void free_group(struct group *group) {
-    CURLcode ignored;
-    while (!TAILQ_EMPTY(&group->waiting))
-        prepare_next(group, &ignored);
-    for (struct su_lane *lane = group->lanes; lane < group->lanes + LANES_PER_GROUP; lane++)
-        if (lane->transfer)
-            finish(lane, CURLE_ABORTED_BY_CALLBACK);
-    for (struct su_lane *lane = group->lanes; lane < group->lanes + LANES_PER_GROUP; lane++)
-        curl_easy_cleanup(lane->exchange.easy);
-    curl_share_cleanup(group->share);
-    free(group);
-}
-
 /* curl_global_cleanup() is left out: the host or another Lua state may be using libcurl too. */
 void su_transport_free(struct su_transport *transport) {
     if (!transport)
         return;
-    for (struct group *group = STAILQ_FIRST(&transport->groups), *next; group; group = next) {
-        next = STAILQ_NEXT(group, link);
+    for (struct group *group = TAILQ_FIRST(&transport->groups), *next; group; group = next) {
+        next = TAILQ_NEXT(group, link);
         free_group(group);
     }
     curl_multi_cleanup(transport->multi);

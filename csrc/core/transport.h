@@ -22,7 +22,8 @@ struct su_transfer {
     const char *payload; /* NULL for none */
     size_t payload_size;
     double time_limit;
-    bool http2, fresh_connection;
+    bool http2; /* if it is safe; the transport clears it otherwise */
+    bool fresh_connection;
 
     /* The request is about to leave; returning false calls it off. Must not call the transport. */
     bool (*sending)(struct su_transfer *transfer);
@@ -38,6 +39,10 @@ struct su_transfer {
     struct su_lane *lane;
     TAILQ_ENTRY(su_transfer) waiting;
 };
+
+static inline bool su_transfer_is_secure(const struct su_transfer *transfer) {
+    return curl_strnequal(transfer->url, "https:", 6);
+}
 
 struct su_transport_state {
     int room;          /* how many transfers the descriptor limit allows */

@@ -9,12 +9,16 @@ local tasks = require "su.tasks"
 --- Beyond this many requests in back-off, for each slot, no new ones start.
 local RESTING_PER_SLOT, FEWEST_RESTING = 10, 1000
 
+--- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
+local QUEUED_BYTES = 8 * 2 ^ 20
+
 ---@class su.Batch: su.Spot
 ---@field client su.Client
 ---@field size integer Requests that have not been read yet.
 ---@field closed? boolean
 ---@field private requests table<su.Request, "busy"|"ready"|"resting">
 ---@field private resting integer
+---@field private page_bytes number A running mean.
 ---@field private inbox su.Queue
 ---@field private account? su.Account
 local Batch = {}
@@ -24,7 +28,8 @@ Batch.__index = Batch
 ---@return su.Batch
 function Batch.new(client)
   tasks.check()
-  return setmetatable({ client = client, size = 0, resting = 0, requests = {}, inbox = Queue.new() }, Batch)
+  local batch = { client = client, size = 0, resting = 0, page_bytes = 2 ^ 16, requests = {}, inbox = Queue.new() }
+  return setmetatable(batch, Batch)
 end
 
 ---@param call su.Call
@@ -55,7 +60,7 @@ function Batch:rest(request, resting)
   self.resting = self.resting + (resting and 1 or -1)
 end
 
---- How many more requests keep the gate fed: one for each slot, and one waiting behind it. Results that have not been
+--- How many more requests keep the gate fed: one for each slot, and up to one waiting behind it. Results that have not been
 --- read count too, which is what holds the input back when the reader is slow.
 ---@return integer
 function Batch:room()
@@ -65,7 +70,8 @@ function Batch:room()
   end
   local slots = math.max(self.account.state.share, 2)
   slots = math.min(slots, self.client.settings.concurrency or slots)
-  local queue = math.min(slots + 2, self.client.settings.max_queue or math.huge)
+  local queue = math.max(slots / 8, math.min(slots, QUEUED_BYTES / self.page_bytes))
+  queue = math.min(math.ceil(queue) + 2, self.client.settings.max_queue or math.huge)
   local crowded = self.resting > math.max(FEWEST_RESTING, RESTING_PER_SLOT * slots)
   return (crowded or events.interrupted) and 0 or slots + queue - (self.size - self.resting)
 end
@@ -79,6 +85,7 @@ function Batch:poll()
     local fine, finished = pcall(request.advance, request)
     if finished and not self.closed then
       self.requests[request], self.size = nil, self.size - 1
+      self.page_bytes = request.page and (15 * self.page_bytes + #request.page.body + 1) / 16 or self.page_bytes
       return fine and request or error(finished, 0)
     elseif not fine then
       error(finished, 0)

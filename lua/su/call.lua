@@ -23,6 +23,9 @@ local OPTION_TYPES = {
 
 local MAX_SUBJECT = 32768
 
+--- With a connection for each request, one that dies loses one page. Past this many slots they cost too much memory.
+local HTTP2_ABOVE = 100
+
 ---@class su.Call
 ---@field settings su.Settings
 ---@field name string
@@ -127,7 +130,7 @@ local function encode(call, values, owner)
     time_limit = math.max(limit, request.timeout or settings.timeout or 0),
     ceiling = settings.concurrency,
     cacert = settings.cacert,
-    http2 = settings.http2,
+    http2_above = settings.http2 and -1 or settings.http2 == nil and not call.acts and HTTP2_ABOVE or nil,
     max_queue = settings.max_queue,
     max_wait = settings.max_wait,
   }

@@ -89,26 +89,34 @@ function events.defer(action)
   deferred[#deferred + 1] = action
 end
 
+--- Pages enter Lua about this many bytes at a time, so that each is dealt with and freed while it is still in the cache.
+local BYTES_PER_TURN = 2 ^ 20
+
 ---@param id? integer
----@return boolean
-local function deliver(id, ...)
-  local listener = listeners[id]
+---@param content? any
+---@return integer? bytes Nil if there was no event.
+local function deliver(id, content, ...)
+  local listener, body = listeners[id], type(content) == "table" and content.body
   if listener then
-    listener:notify(...)
+    listener:notify(content, ...)
   end
-  return id ~= nil
+  return id and (body and #body or 0)
 end
 
---- Delivers the events that have come, or as many as fit before the deadline. Never blocks.
+--- Delivers the events that have come. Never blocks; if it leaves some, the engine's descriptor stays readable.
 ---@param deadline? number
 function events.dispatch(deadline)
-  local running = engine and events.engine()
+  local running, total = engine and events.engine(), 0
   while deferred[1] do
     table.remove(deferred)()
   end
   repeat
-    local more = running and deliver(running:next())
-  until not more or (deadline and core.now() >= deadline)
+    local bytes = running and deliver(running:next())
+    total = total + (bytes or 0)
+    if bytes and (total > BYTES_PER_TURN or deadline and core.now() >= deadline) then
+      return running and running:nudge()
+    end
+  until not bytes
 end
 
 return events

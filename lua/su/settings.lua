@@ -22,7 +22,7 @@ local text = require "su.text"
 ---@field recheck? number Seconds between probes of a closed account; 60 by default.
 ---@field base_url? string
 ---@field cacert? string
----@field http2? boolean
+---@field http2? boolean By default, only above 100 slots.
 
 ---@class su.Settings: su.ClientOptions
 ---@field provider su.Provider
@@ -122,7 +122,7 @@ function settings.resolve(given)
   given = given or {}
   local source = provider.find(given.provider or settings.defaults.provider)
   local defaults = applicable_defaults(given, source)
-  local result = options.merge({ gate = "machine", http2 = true, recheck = 60 }, defaults, given)
+  local result = options.merge({ gate = "machine", recheck = 60 }, defaults, given)
 
   local simulator = settings.simulator
   if simulator then

@@ -17,7 +17,7 @@ local GROUPS = {
     { "--gate", "URL", "Where slots are counted: machine (default), process, or redis://HOST:PORT." },
     { "--base-url", "URL", "The API's address." },
     { "--cacert", "FILE", "Certificates to trust in place of the system's." },
-    { "--http1", nil, "Do not use HTTP/2." },
+    { "--http", "1.1|2", "The protocol (default: 2 above 100 slots)." },
     { "--sim", nil, "Rehearse against the simulator: no key, no cost." },
   },
   output = {
@@ -113,10 +113,13 @@ function flags.apply(args, process)
     gate = args.gate or (args.store or ""):match("^%a+://[^#]*"),
     base_url = args.base_url,
     cacert = args.cacert,
-    http2 = not args.http1,
+    http2 = args.http and args.http == "2",
   }
   for _, name in ipairs { "concurrency", "timeout", "max_credits", "cache_age" } do
     defaults[name] = tonumber(args[name]) or args[name]
+  end
+  if args.http and args.http ~= "1.1" and args.http ~= "2" then
+    misuse("--http takes 1.1 or 2")
   end
   settings.check(defaults)
   settings.defaults = defaults

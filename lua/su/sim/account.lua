@@ -43,7 +43,7 @@ end
 function Account:reset()
   self.counts, self.calls, self.windows = {}, {}, {}
   for _, name in ipairs(COUNTS) do self.counts[name] = 0 end
-  self.tallies = { bills = {}, attempts = {}, reuses = {} }
+  self.tallies = { arrivals = {}, bills = {}, attempts = {}, reuses = {} }
   self.peak, self.first_request_at, self.banned_until = self.in_flight, nil, nil
   self.metered_at, self.total = native.monotonic(), { used = 0, free = 0 }
   self.at_first_arrival, self.at_first_full, self.at_last_arrival = nil, nil, nil
@@ -54,7 +54,7 @@ function Account:count(name)
   self.counts[name] = self.counts[name] + 1
 end
 
----@param kind "bills"|"attempts"|"reuses"
+---@param kind "arrivals"|"bills"|"attempts"|"reuses"
 ---@param key string
 ---@return integer # how often this key has come up, this time included
 function Account:tally(kind, key)
@@ -133,12 +133,15 @@ function Account:meter()
 end
 
 ---@param reserve integer credits
-function Account:take_slot(reserve)
+---@param identity string the same for every attempt at one request
+function Account:take_slot(reserve, identity)
   self:meter()
   self:count("accepted")
   self.in_flight, self.reserved = self.in_flight + 1, self.reserved + reserve
   self.peak = math.max(self.peak, self.in_flight)
-  self.at_first_arrival, self.at_last_arrival = self.at_first_arrival or self.total, self.total
+  self.at_first_arrival = self.at_first_arrival or self.total
+  -- After the last new request there is too little work to fill the slots, however good the client.
+  if self:tally("arrivals", identity) == 1 then self.at_last_arrival = self.total end
   if self:idle_slots() == 0 then self.at_first_full = self.at_first_full or self.total end
 end
 

@@ -118,7 +118,8 @@ end
 ---@param fault? string
 local function work(account, exchange, dialect, call, failure, fault)
   local reserve = failure and failure.credits or dialect.price(call)
-  account:take_slot(reserve)
+  local identity = url.identity(call)
+  account:take_slot(reserve, identity)
   local dropped = is_dropped(account, call)
   if dropped then
     account:count("dropped")
@@ -130,7 +131,7 @@ local function work(account, exchange, dialect, call, failure, fault)
   local answer = failure or dialect.answer(call, account.settings)
   if fault and fault ~= "drip" then answer.failed, answer.credits = true, 0 end
   if answer.failed then account:count("failed") end
-  account:settle(reserve, answer.credits, url.identity(call))
+  account:settle(reserve, answer.credits, identity)
   if not dropped then
     if exchange:abandoned() then account:count("cancelled") end
     deliver(account, exchange, dialect, call, answer, fault)

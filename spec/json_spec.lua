@@ -1,0 +1,70 @@
+local json = require("su").json
+
+describe("su.json", function()
+  it("is exact in a round trip", function()
+    for _, text in ipairs {
+      "[1234567890123456789,42,0.1,[],{},null]",
+      "[-9223372036854775808,9223372036854775807,9007199254740993,1e+300,-2.5e-07,0.30000000000000004]",
+      '{"a":[[],{}],"b":{"c":null},"d":"\\u0000\\u001f\\"\\\\\\n/é𝄞"}',
+      "true",
+    } do
+      assert.equal(text, json.encode(json.decode(text)))
+    end
+  end)
+
+  it("shares its null with cjson, and tells an empty array from an empty object", function()
+    assert.equal(require("cjson").null, json.decode("null"))
+    assert.equal("[[],{}]", json.encode { json.array(), {} })
+  end)
+
+  it("sorts keys, spells number keys, and fills small holes", function()
+    assert.equal('{"1":"x","a":1,"ab":2,"b":3}', json.encode { "x", b = 3, ab = 2, a = 1 })
+    assert.equal("[1,null,3]", json.encode { [1] = 1, [3] = 3 })
+    assert.equal('{"1000000":true}', json.encode { [1000000] = true })
+  end)
+
+  it("always writes valid UTF-8", function()
+    local bad = "\239\191\189"
+    assert.equal('"a' .. bad .. 'b"', json.encode("a\255b"))
+    assert.equal('"' .. bad:rep(2) .. '"', json.encode("\192\128"))
+    assert.equal('"' .. bad:rep(3) .. '"', json.encode("\237\160\128"))
+    assert.equal('{"' .. bad .. '":"' .. bad:rep(2) .. '"}', json.encode { ["\200"] = "\226\130" })
+  end)
+
+  it("keeps any bytes whole in a line, wherever they stand (seeded)", function()
+    math.randomseed(7)
+    local pieces = { "a", "plain text, sixteen+ bytes", '"', "\\", "\n", "\0", "\127", "é", "€", "𝄞", "\255", "\226\130" }
+    for round = 1, 2000 do
+      local parts = {}
+      for index = 1, math.random(0, round % 100 == 0 and 9000 or 30) do
+        parts[index] = pieces[math.random(#pieces - round % 3)]
+      end
+      local body = table.concat(parts)
+      assert.equal(body, json.bytes(json.decode(json.line { body = body }), "body"))
+      assert.is_string(json.decode(json.encode(body)))
+    end
+  end)
+
+  it("marks base64 in a line", function()
+    assert.equal('{"url":"u","body":"iVBORw==","body_encoding":"base64"}\n', json.line { body = "\137PNG", url = "u" })
+  end)
+
+  it("reads half a surrogate pair, a BOM, and integers beyond 64 bits", function()
+    assert.same({ "a\239\191\189", "𝄞", "\\ud800" }, json.decode('["a\\ud83d","\\ud834\\udd1e","\\\\ud800"]'))
+    assert.same({ 1 }, json.decode("\239\187\191[1]"))
+    assert.equal('["18446744073709551615",7,"\\" 99999999999999999999",0.12345678901234568,1e+20]',
+      json.encode(json.decode('[18446744073709551615,7,"\\" 99999999999999999999",0.12345678901234567890123,1e20]')))
+  end)
+
+  it("refuses what is not JSON, and nesting past its limit", function()
+    local loop = {}
+    loop.self = loop
+    assert.error_matches(function() json.decode('{"a":}') end, "not valid JSON.*line 1")
+    assert.error_matches(function() json.decode(("["):rep(2049) .. ("]"):rep(2049)) end, "depth")
+    assert.error_matches(function() json.encode(loop) end, "contains itself")
+    assert.error_matches(function() json.encode { 0 / 0 } end, "NaN")
+    assert.error_matches(function() json.encode { print } end, "cannot write a function")
+    local deep = ("["):rep(2048) .. ("]"):rep(2048)
+    assert.equal(deep, require("su").run(function() return json.encode(json.decode(deep)) end))
+  end)
+end)
