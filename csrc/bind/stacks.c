@@ -153,6 +153,12 @@ static int suspend(lua_State *L) {
     return 0;
 }
 
+/* nginx takes coroutine.isyieldable away. */
+static int can_yield(lua_State *L) {
+    lua_pushboolean(L, lua_isyieldable(L));
+    return 1;
+}
+
 /* A task that calls os.exit() may close the state while standing on its stack. */
 static int close_pool(lua_State *L) {
     struct pool *pool = lua_touserdata(L, 1);
@@ -167,7 +173,7 @@ static int close_pool(lua_State *L) {
 
 void su_bind_stacks(lua_State *L) {
     static const luaL_Reg methods[] = {{"__gc", close_pool}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"resume", resume}, {"suspend", suspend}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"resume", resume}, {"suspend", suspend}, {"can_yield", can_yield}, {NULL, NULL}};
     su_define_type(L, "su.stacks", methods);
     su_new_object(L, "su.stacks", sizeof(struct pool));
     luaL_setfuncs(L, functions, 1);

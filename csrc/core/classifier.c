@@ -172,8 +172,9 @@ static struct su_span message(struct reading *reading) {
 
 void su_classify(const struct su_classifier *self, const struct su_answer *answer, struct su_verdict *verdict) {
     *verdict = (struct su_verdict){.outcome = SU_ANSWERED, .error.status = answer->status, .retry_after = -1};
-    verdict->announced = count(answer, self->limit_header);
-    verdict->remaining = count(answer, self->remaining_header);
+    int announced = count(answer, self->limit_header), remaining = count(answer, self->remaining_header);
+    verdict->announced = MIN(announced, SU_MAX_SLOTS);
+    verdict->remaining = MIN(remaining, SU_MAX_SLOTS);
 
     struct reading reading = {.answer = answer};
     bool success = answer->status >= 200 && answer->status < 300;

@@ -57,9 +57,10 @@ static void lose_slot(struct su_ledger *ledger, double now) {
 
 static void hear(const struct su_gate *gate, struct su_ledger *ledger, const struct su_news *news, double now) {
     struct su_standing *standing = &ledger->standing;
-    if (news->announced > 0)
-        su_limit_announced(&ledger->limit, MIN(news->announced, SU_MAX_SLOTS), MIN(news->remaining, SU_MAX_SLOTS),
-                           su_ledger_totals(ledger).held, standing->trust == SU_ON_TRIAL, now);
+    if (news->announced > 0 && (news->announced != ledger->limit.announced || standing->trust == SU_ON_TRIAL))
+        su_limit_announced(&ledger->limit, news->announced, news->remaining, su_ledger_totals(ledger).held);
+    else if (news->announced > 0 && news->remaining >= 0)
+        su_limit_remaining(&ledger->limit, news->remaining, now - news->seconds, now);
     switch (news->outcome) {
     case SU_UNSENT:
         return;
@@ -106,10 +107,6 @@ static struct su_row *sign_in(struct su_gate *gate, struct su_ledger *ledger, in
     return row;
 }
 
-static int free_for(const struct su_ledger *ledger, const struct su_row *row) {
-    return MIN(su_ledger_share(ledger, row) - row->held, ledger->limit.window - su_ledger_totals(ledger).held);
-}
-
 /* Widens the window if it alone holds us back, and the last step has had time to be refused. */
 static double probe(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now) {
     struct su_limit *limit = &ledger->limit;
@@ -138,7 +135,7 @@ static double claim(struct su_gate *gate, struct su_ledger *ledger, struct su_ro
         double probe_at = probe(gate, ledger, demand, now);
         next = MIN(next, probe_at);
     }
-    int sends = su_standing_allow(&ledger->standing, MIN(wanted, free_for(ledger, row)), totals.trying, now);
+    int sends = su_standing_allow(&ledger->standing, MIN(wanted, su_ledger_free_for(ledger, row)), totals.trying, now);
     bool trial = ledger->standing.trust == SU_ON_TRIAL;
 
     decision->sends = sends;

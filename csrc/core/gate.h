@@ -33,7 +33,7 @@ struct su_news {
     enum su_outcome outcome;
     struct su_slot slot;
     double seconds;           /* since it was sent */
-    int announced, remaining; /* the API's concurrency headers; 0 and -1 if absent */
+    int announced, remaining; /* the API's concurrency headers, if `announced` is above 0 */
 };
 
 struct su_demand {

@@ -83,17 +83,25 @@ struct su_totals su_ledger_totals(const struct su_ledger *ledger) {
     return totals;
 }
 
+static bool is_ahead(const struct su_row *other, const struct su_row *row) {
+    return other->served < row->served || (other->served == row->served && other->member < row->member);
+}
+
 int su_ledger_share(const struct su_ledger *ledger, const struct su_row *row) {
     int slots = ledger->limit.window, hungry = 1, ahead = 0;
     for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++) {
         if (other == row)
             continue;
-        if (other->hungry) {
-            hungry++;
-            ahead += other->served < row->served || (other->served == row->served && other->member < row->member);
-        } else {
-            slots -= other->held;
-        }
+        hungry += other->hungry;
+        ahead += other->hungry && is_ahead(other, row);
+        slots -= other->hungry ? 0 : other->held;
     }
-    return slots <= 0 ? 0 : slots / hungry + (ahead < slots % hungry);
+    return MAX(1, slots / hungry + (ahead < slots % hungry));
+}
+
+int su_ledger_free_for(const struct su_ledger *ledger, const struct su_row *row) {
+    int slots = ledger->limit.window;
+    for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++)
+        slots -= other->held + (other != row && other->hungry && !other->held && (row->held || is_ahead(other, row)));
+    return MIN(slots, su_ledger_share(ledger, row) - row->held);
 }

@@ -89,4 +89,7 @@ struct su_totals su_ledger_totals(const struct su_ledger *ledger);
 /* The slots that are due to `row` when all hungry members split what the others leave. */
 int su_ledger_share(const struct su_ledger *ledger, const struct su_row *row);
 
+/* How many more it may take now. Members that have no slot at all come first, in turn. */
+int su_ledger_free_for(const struct su_ledger *ledger, const struct su_row *row);
+
 #endif

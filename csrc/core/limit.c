@@ -41,25 +41,33 @@ void su_limit_answered(struct su_limit *limit, double seconds, double now) {
     }
 }
 
-void su_limit_announced(struct su_limit *limit, int announced, int remaining, int held, bool starting, double now) {
-    if (announced != limit->announced || starting) {
-        bool cap_was_announced = limit->cap == limit->announced;
-        limit->announced = announced;
-        set_cap(limit, cap_was_announced ? announced : lower_known(limit->cap, announced));
-        if (remaining >= 0)
-            limit->window = MIN(limit->cap, held + 1 + remaining);
-    } else if (limit->window < limit->cap && remaining == 0 && limit->climb_at < now + SHORT_HOLD) {
-        limit->climb_at = now + PROBE_GAP;
-    } else if (limit->window < limit->cap && remaining > 1 && limit->raises == 0) {
-        limit->climb_at = MIN(limit->climb_at, limit->narrowed_at + PROBE_GAP);
-    }
+void su_limit_announced(struct su_limit *limit, int announced, int remaining, int held) {
+    bool cap_was_announced = limit->cap == limit->announced;
+    limit->announced = announced;
+    set_cap(limit, cap_was_announced ? announced : lower_known(limit->cap, announced));
+    if (remaining >= 0)
+        limit->window = MIN(limit->cap, held + 1 + remaining);
 }
 
-/* Probes grow rarer while nothing changes, but stay frequent while slots that we once had are missing. */
+void su_limit_remaining(struct su_limit *limit, int remaining, double sent_at, double now) {
+    if (limit->window >= limit->cap || limit->raises > 0)
+        return;
+    /* The API may have counted them as early as when the request arrived. */
+    if (remaining == 0 && limit->climb_at < now + SHORT_HOLD)
+        limit->climb_at = MAX(limit->climb_at, sent_at + PROBE_GAP);
+    else if (remaining > 1)
+        limit->climb_at = MIN(limit->climb_at, limit->narrowed_at + PROBE_GAP);
+}
+
+/*
+ * Probes grow rarer while nothing changes, but stay frequent while slots that we once had are missing. Where answers
+ * are few, so are probes, which keeps refusals a small share of all requests.
+ */
 static double probe_gap(const struct su_limit *limit, double now) {
-    double unchanged = now - limit->settled_at;
-    bool squeezed = limit->window + 1 < MAX(limit->best, limit->cap);
-    return squeezed ? su_clamp(unchanged * 0.15, PROBE_GAP, 30) : su_clamp(unchanged * 0.5, 1, 60);
+    double unchanged = now - limit->settled_at, between_answers = slowest(limit, now) / limit->window;
+    if (limit->window + 1 < MAX(limit->best, limit->cap))
+        return su_clamp(unchanged * 0.15, su_clamp(35 * between_answers, PROBE_GAP, 2), 30);
+    return su_clamp(unchanged * 0.75, su_clamp(100 * between_answers, 1.5, 4), 60);
 }
 
 void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double now) {

@@ -13,8 +13,11 @@ void su_limit_bound(struct su_limit *limit, int ceiling, bool await_headers, dou
 /* An answer came after `seconds`. */
 void su_limit_answered(struct su_limit *limit, double seconds, double now);
 
-/* Its headers gave the limit and the free slots (-1 if absent) while we held `held` others. */
-void su_limit_announced(struct su_limit *limit, int announced, int remaining, int held, bool starting, double now);
+/* Its headers gave a new limit, and the free slots (-1 if absent) while we held `held` others. */
+void su_limit_announced(struct su_limit *limit, int announced, int remaining, int held);
+
+/* A later answer's count of free slots says whether a probe is worth its risk. */
+void su_limit_remaining(struct su_limit *limit, int remaining, double sent_at, double now);
 
 /* A request that was sent in `epoch`, as one of `load` in flight, was refused. */
 void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double now);

@@ -47,7 +47,7 @@ static void push_reply(lua_State *L, const redisReply *reply) {
     }
 }
 
-/* The reply (false for Redis's nil), or nil and what went wrong, then whether Redis itself said so. */
+/* The reply (false for Redis's nil), or nil and what went wrong. */
 static int unpack_reply(struct su_event *event, void *L) {
     const struct command *command = SU_OWNER(event, struct command, event);
     if (command->reply && command->reply->type != REDIS_REPLY_ERROR) {
@@ -56,8 +56,7 @@ static int unpack_reply(struct su_event *event, void *L) {
     }
     lua_pushnil(L);
     lua_pushstring(L, command->reply ? command->reply->str : command->problem);
-    lua_pushboolean(L, command->reply != NULL);
-    return 3;
+    return 2;
 }
 
 static void release_command(struct su_event *event) {

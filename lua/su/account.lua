@@ -69,7 +69,7 @@ function Account.of(settings)
     rules = provider.describe(settings.provider),
     recheck = settings.recheck,
   }
-  local store = settings.gate:find("://") and require("su.redis").gate_store(settings.gate) or settings.gate
+  local store = settings.redis and require("su.redis").gate_store(settings.redis) or settings.gate
   account.handle = core.open_account(engine, setup, store)
   Account.all[name] = account
   return account

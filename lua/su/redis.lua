@@ -51,11 +51,7 @@ function Redis.parse(url)
   }
 end
 
----@param url string
----@return lightuserdata
-function Redis.gate_store(url)
-  return native.gate_store(Redis.parse(url))
-end
+Redis.gate_store = native.gate_store
 
 ---@param url string
 ---@return su.Redis
@@ -93,10 +89,10 @@ end
 ---@param answered fun(reply: any, problem?: string, lasting?: boolean) Must not yield.
 function Redis:send(words, patient, answered)
   local listener = {}
-  function listener.notify(_, reply, problem, from_redis)
+  function listener.notify(_, reply, problem)
     events.forget(listener)
-    local code = problem and problem:match("^%u+")
-    local lasting = code == "WRONGPASS" or code == "ERR" or from_redis and not PASSING[code]
+    local code = problem and problem:match("^(%u%u+) ")
+    local lasting = code ~= nil and not PASSING[code] and not problem:find("max number of clients")
     if patient then
       self:note(problem ~= nil and not lasting, problem)
     end

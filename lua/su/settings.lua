@@ -30,6 +30,7 @@ local text = require "su.text"
 ---@field base_url string With no slash at the end.
 ---@field params table
 ---@field gate string
+---@field redis? su.RedisAddress
 ---@field realm string Whose answers these are, for the cache.
 ---@field account_name string Clients with the same one share a gate.
 
@@ -147,7 +148,9 @@ function settings.resolve(given)
     file:close()
   end
   result.account_name = table.concat({ base_url, result.key, result.gate }, " ")
-  if result.gate ~= "machine" and result.gate ~= "process" and not result.gate:find("^%a+://") then
+  if result.gate:find("://") then
+    result.redis = require("su.redis").parse(result.gate)
+  elseif result.gate ~= "machine" and result.gate ~= "process" then
     options.misuse('gate must be "machine", "process" or a redis:// URL')
   end
   return result

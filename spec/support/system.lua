@@ -20,7 +20,7 @@ end
 
 -- Waits for something that is bound to happen. The limit only keeps a broken build from hanging.
 function system.eventually(condition, limit, pause)
-  local deadline = system.now() + (limit or 60)
+  local deadline = system.now() + (limit or tonumber(os.getenv("SU_PATIENCE")) or 60)
   repeat
     local result = condition()
     if result then

@@ -62,6 +62,7 @@ local tally = require "su.tally"
 ---@field status? su.JobStatus After closing.
 ---@field failures? su.Failures After closing.
 ---@field private store_path? string
+---@field private complete? boolean
 ---@field private tail? file*
 local Job = {}
 Job.__index = Job
@@ -219,7 +220,9 @@ function Job:sync(crawl, work)
     end
     journal:append(lines)
   end
-  return self.store:sync(crawl, work)
+  local news = self.store:sync(crawl, work)
+  self.complete = news.unfinished == 0
+  return news
 end
 
 --- Reads the job's result, and writes out what has waited for the end.
@@ -249,7 +252,7 @@ function Job:write_ending()
   local own = store and not store.shared and store or nil
   if store then
     self.status = store:status()
-    self.failures = Job.export(store, destination.path and (own or self.status.unfinished == 0) and destination or nil)
+    self.failures = Job.export(store, destination.path and (own or self.complete) and destination or nil)
   end
   if self.tail then
     self.tail:seek("set")

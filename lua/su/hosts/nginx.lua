@@ -91,7 +91,7 @@ function host.check()
   local phase = ngx.get_phase()
   if not CAN_WAIT[phase] then
     error(("su: a request cannot wait in nginx's %s phase; make it in a handler or from ngx.timer.at"):format(phase), 0)
-  elseif not coroutine.isyieldable() then
+  elseif not core.can_yield() then
     error("su: in nginx a request cannot wait inside require or a callback from C, such as gsub's", 0)
   end
 end

@@ -1,0 +1,8 @@
+su_library(cmocka cmocka.h cmocka libcmocka-dev)
+foreach(name gate timers)
+  add_executable(${name}_test core/${name}_test.c)
+  target_link_libraries(${name}_test PRIVATE su_engine cmocka)
+endforeach()
+
+add_executable(embed ../examples/embed/main.c)
+target_link_libraries(embed PRIVATE liblua Threads::Threads)

@@ -1,0 +1,214 @@
+/* The gate's rules, over thousands of seeded schedules. */
+#include "core/limit.h"
+#include "world.h"
+
+enum { ENDLESS = 1 << 30 };
+
+#define EXPECT(condition, round)                                                                                       \
+    do {                                                                                                               \
+        if (!(condition))                                                                                              \
+            fail_msg("round %d: %s", round, #condition);                                                               \
+    } while (0)
+
+static int in_flight(const struct world *world) {
+    int total = 0;
+    for (int i = 0; i < MOST_MEMBERS; i++)
+        total += world->members[i].alive ? world->members[i].gate.in_flight : 0;
+    return total;
+}
+
+static struct world *random_world(int round) {
+    uint64_t seed = round;
+    chance(&seed);
+    struct world *world = new_world(round, between(&seed, 1, 24), 0.2 + chance(&seed));
+    world->announces = chance(&seed) < 0.5;
+    world->conflicts = 0.2;
+    return world;
+}
+
+/* Sends and cancels; with `mishaps`, also deaths, lost connections, strangers and changes of the limit. */
+static void do_something(struct world *world, int ceiling, bool mishaps) {
+    struct member *member = &world->members[between(&world->seed, 0, MOST_MEMBERS - 1)];
+    int choice = between(&world->seed, 0, mishaps ? 7 : 3);
+    if (!member->alive)
+        join(world, member, ceiling, 0);
+    if (choice <= 2)
+        member->queued += between(&world->seed, 1, 20);
+    else if (choice == 3)
+        member->queued = between(&world->seed, 0, member->queued);
+    else if (choice == 4)
+        kill_member(world, member, chance(&world->seed) < 0.5);
+    else if (choice == 5 && world->flight_count > 0)
+        lose_connection(world, &world->flights[between(&world->seed, 0, world->flight_count - 1)]);
+    else if (choice == 6)
+        world->stranger = between(&world->seed, 0, world->limit);
+    else
+        world->limit = between(&world->seed, 1, 24);
+    member->woken = true;
+}
+
+static void a_known_limit_is_never_exceeded(void **state) {
+    (void)state;
+    for (int round = 1; round <= 2000; round++) {
+        struct world *world = random_world(round);
+        for (int step = 0; step < 40; step++) {
+            do_something(world, world->limit, false);
+            run_for(world, chance(&world->seed) * 0.3);
+        }
+        EXPECT(world->refused == 0 && world->sent > 0, round);
+        free_world(world);
+    }
+}
+
+static void no_mishap_breaks_the_ceiling_or_leaks_a_slot(void **state) {
+    (void)state;
+    for (int round = 1; round <= 2000; round++) {
+        struct world *world = random_world(round);
+        int ceiling = round % 2 ? between(&world->seed, 1, 24) : 0;
+        for (int step = 0; step < 40; step++) {
+            do_something(world, ceiling, true);
+            run_for(world, chance(&world->seed) * 0.5);
+            EXPECT(!ceiling || in_flight(world) <= ceiling, round);
+        }
+        world->stranger = 0;
+        int queued;
+        for (int waited = 0; queued = 0, waited < 1000; waited += 5) {
+            run_for(world, 5);
+            for (int i = 0; i < MOST_MEMBERS; i++)
+                queued += world->members[i].alive ? world->members[i].queued + world->members[i].gate.in_flight : 0;
+            if (queued == 0)
+                break;
+        }
+        EXPECT(queued == 0, round);
+
+        run_for(world, SU_LONGEST_REQUEST);
+        world->peak = 0;
+        join(world, &world->members[0], ceiling, ENDLESS);
+        run_for(world, 6);
+        EXPECT(world->peak == (ceiling ? MIN(ceiling, world->limit) : world->limit), round);
+        free_world(world);
+    }
+}
+
+static void no_member_starves(void **state) {
+    (void)state;
+    for (int round = 1; round <= 1000; round++) {
+        struct world *world = random_world(round);
+        int count = between(&world->seed, 2, MOST_MEMBERS);
+        for (int i = 0; i < count; i++) {
+            join(world, &world->members[i], world->limit, ENDLESS);
+            run_for(world, chance(&world->seed));
+        }
+        world->used_seconds = world->free_seconds = 0;
+        double longest_wait = 1.6 * world->latency * count + 0.5;
+        for (int step = 0; step < 20; step++) {
+            run_for(world, 1);
+            for (int i = 0; i < count; i++)
+                EXPECT(world->now - world->members[i].served_at < longest_wait, round);
+        }
+        EXPECT(world->refused == 0 && world->used_seconds > 0.97 * world->free_seconds, round);
+        free_world(world);
+    }
+}
+
+static void an_unknown_limit_is_followed_past_a_stranger(void **state) {
+    (void)state;
+    for (int round = 1; round <= 200; round++) {
+        struct world *world = new_world(round, 70, round % 4 < 2 ? 0.25 : 1);
+        world->announces = round % 2;
+        join(world, &world->members[0], 0, ENDLESS);
+        run_for(world, 4 + 3 * chance(&world->seed));
+        world->stranger = 35;
+        run_for(world, 5);
+        world->stranger = 0;
+        run_for(world, 12);
+        EXPECT(world->used_seconds > 0.9 * world->free_seconds, round);
+        EXPECT(world->refused <= 0.02 * world->sent, round);
+        free_world(world);
+    }
+}
+
+static void a_death_brings_no_burst_and_no_stall(void **state) {
+    (void)state;
+    for (int round = 1; round <= 200; round++) {
+        struct world *world = new_world(round, 60, 1);
+        for (int i = 0; i < 3; i++)
+            join(world, &world->members[i], 60, ENDLESS);
+        run_for(world, 3 + chance(&world->seed));
+        kill_member(world, &world->members[0], round % 2);
+        run_for(world, round % 2 ? 3 : SU_LEASE + 1);
+        EXPECT(world->refused == 0 && world->counted == 60, round);
+        free_world(world);
+    }
+}
+
+static void a_bad_key_costs_three_requests_and_then_one_a_minute(void **state) {
+    (void)state;
+    struct world *world = new_world(1, 100, 1);
+    world->verdict = SU_BARRED;
+    for (int i = 0; i < 3; i++)
+        join(world, &world->members[i], 100, ENDLESS);
+    for (int second = 0; second < 150; second++) {
+        run_for(world, 1);
+        world->members[second % 3].woken = true;
+        assert_int_equal(world->sent, 3 + (second > 60) + (second > 121));
+    }
+    world->verdict = SU_ANSWERED;
+    run_for(world, 40);
+    world->members[0].woken = true;
+    run_for(world, 1);
+    assert_int_equal(world->peak, 100);
+    free_world(world);
+}
+
+static void failures_that_count_toward_a_ban_are_paced(void **state) {
+    (void)state;
+    for (int round = 1; round <= 50; round++) {
+        struct world *world = new_world(round, 400, 1);
+        for (int i = 0; i <= round % MOST_MEMBERS; i++)
+            join(world, &world->members[i], 400, ENDLESS);
+        run_for(world, round % 2 ? 0 : 5);
+        world->verdict = SU_STRUCK;
+        for (int period = 0; period < 6; period++) {
+            world->sent = 0;
+            run_for(world, 10);
+            EXPECT(world->sent > 10 && world->sent < 80, round);
+        }
+        world->verdict = SU_ANSWERED;
+        run_for(world, 6);
+        EXPECT(world->counted == 400, round);
+        free_world(world);
+    }
+}
+
+static void a_damaged_ledger_is_not_loaded(void **state) {
+    (void)state;
+    struct world *world = new_world(1, 10, 1);
+    static struct su_ledger loaded;
+    join(world, &world->members[0], 10, ENDLESS);
+    run_for(world, 1);
+    unsigned char *bytes = (unsigned char *)&world->ledger;
+    size_t size = su_ledger_size(&world->ledger);
+    assert_true(su_ledger_load(&loaded, bytes, size));
+    for (size_t bit = 0; bit < 8 * size; bit++) {
+        bytes[bit / 8] ^= 1 << bit % 8;
+        assert_false(su_ledger_load(&loaded, bytes, size));
+        bytes[bit / 8] ^= 1 << bit % 8;
+        assert_false(su_ledger_load(&loaded, bytes, bit / 8));
+    }
+    free_world(world);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_known_limit_is_never_exceeded),
+        cmocka_unit_test(no_mishap_breaks_the_ceiling_or_leaks_a_slot),
+        cmocka_unit_test(no_member_starves),
+        cmocka_unit_test(an_unknown_limit_is_followed_past_a_stranger),
+        cmocka_unit_test(a_death_brings_no_burst_and_no_stall),
+        cmocka_unit_test(a_bad_key_costs_three_requests_and_then_one_a_minute),
+        cmocka_unit_test(failures_that_count_toward_a_ban_are_paced),
+        cmocka_unit_test(a_damaged_ledger_is_not_loaded),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,282 @@
+-- Each host is the real program. SU_JIT_BUILD is the build for LuaJIT, which nginx and LÖVE run.
+local servers = require "spec.support.servers"
+local socket = require "socket"
+local system = require "spec.support.system"
+local http = require "socket.http"
+
+local EXAMPLES = system.root .. "/examples/"
+
+local function with_modules(env, build, version)
+  env.LUA_PATH = system.root .. "/lua/?.lua;;"
+  env.LUA_CPATH = ("%s/lib/lua/%s/?.so;;"):format(build, version)
+  return env
+end
+
+local function jit_env(sim)
+  return with_modules(sim:env(), assert(os.getenv("SU_JIT_BUILD")), "5.1")
+end
+
+local function run_lua(sim, source)
+  return system.check { system.lua, system.write(nil, source), env = sim:env() }
+end
+
+-- The same script for every loop: tasks, each, a generator, a cancel and a sleep.
+local PORTABLE = [[
+local function portable()
+  local su = require "su"
+  local client, urls, count = su.client { concurrency = 10 }, {}, 0
+  for i = 1, 40 do urls[i] = "https://a.test/" .. i end
+  local doomed = su.spawn(client.fetch, client, "https://a.test/?sim_latency=0.2")
+  local generated = su.spawn(function()
+    return coroutine.wrap(function() coroutine.yield(client:fetch("https://b.test/").status) end)()
+  end)
+  for _, page in client:each(urls) do count = count + (page and 1 or 0) end
+  su.sleep(0.001)
+  doomed:cancel()
+  local sleeper = su.spawn(su.sleep, 1000)
+  sleeper:cancel()
+  return ("%d %d %s"):format(count, generated:wait(), select(2, sleeper:wait()).kind)
+end
+]]
+
+describe("an event loop", function()
+  for name, program in pairs {
+    luv = [[require("su").attach("luv") coroutine.wrap(function() print(portable()) end)() require("luv").run()]],
+    cqueues = [[
+      local controller = require("cqueues").new()
+      require("su").attach("cqueues", controller)
+      assert(controller:wrap(function() print(portable()) end):loop())]],
+    ticks = [[local su = require "su" su.spawn(function() print(portable()) end) while su.tick() do end]],
+  } do
+    it("runs the portable script on " .. name .. ", and then ends", function()
+      assert.equal("40 200 cancelled\n", run_lua(servers.sim(), PORTABLE .. program))
+    end)
+  end
+
+  for _, name in ipairs { "luv", "cqueues", "adapter" } do
+    it("goes on during a request in the example " .. name, function()
+      local printed = system.check { system.lua, EXAMPLES .. name .. "/main.lua", env = servers.sim { latency = 0.3 }:env() }
+      assert.matches(name == "adapter" and "^%d+ bytes" or "^%d+ bytes; the clock beat %d%d+ times", printed)
+    end)
+  end
+end)
+
+describe("a C program #binary", function()
+  local build = system.bin:match("(.*)/bin/")
+
+  local function embed(sim, script)
+    return system.check { build .. "/spec/embed", script, 4, env = with_modules(sim:env(), build, "5.4") }
+  end
+
+  it("runs several states on their own threads, within one limit", function()
+    local sim = servers.sim { limit = 5 }
+    assert.equal(4, select(2, embed(sim, EXAMPLES .. "embed/script.lua"):gsub("%d+ bytes\n", "")))
+    assert.same({ 80, 0 }, { sim:stats().billed, sim:stats().refused })
+  end)
+
+  it("closes its states with requests in flight, queued and suspended", function()
+    local sim = servers.tls(servers.sim { latency = 1000, limit = 100 })
+    embed(sim, system.write(nil, [[
+      local su = require "su"
+      local client = su.client { concurrency = 40, http2 = math.random() < 0.5 }
+      for i = 1, 30 do su.spawn(string.gsub, "a", "a", function() client:fetch("https://a.test/" .. i) end) end
+      su.spawn(su.sleep, 1000)
+      repeat su.sleep(0.05) until client:stats().in_flight >= 5]]))
+  end)
+
+  it("finds no exported symbol but luaopen_, and no signal handler #unsanitized", function()
+    for symbol in system.check { "sh", "-c", ("find %s/lib -name '*.so' | xargs nm -Dj --defined-only"):format(build) }:gmatch("%S+") do
+      assert.truthy(symbol:find("^luaopen_su_") or symbol:find("%.so:$"), symbol)
+    end
+    embed(servers.sim(), system.write(nil, [[
+      local function dispositions() return io.open("/proc/self/status"):read("a"):match("SigIgn:.-SigCgt:%s*%x+") end
+      local before = dispositions()
+      assert(require("su").client():fetch("https://a.test/"))
+      assert(before == dispositions())]]))
+  end)
+end)
+
+describe("LÖVE #hosts", function()
+  it("runs the example, drawing frames while it waits", function()
+    local printed = system.check { "love", EXAMPLES .. "love", env = jit_env(servers.sim { latency = 0.3 }) }
+    assert.equal(2, select(2, printed:gsub("frame %d%d+: https://shop.test/product/%d: %d+ bytes\n", "")))
+  end)
+end)
+
+describe("nginx #hosts", function()
+  local function start(sim, locations, directives)
+    return servers.nginx {
+      modules = "load_module /usr/lib/nginx/modules/ndk_http_module.so; load_module /usr/lib/nginx/modules/ngx_http_lua_module.so;",
+      main = "env SCRAPEUNBLOCKER_KEY; env SCRAPEUNBLOCKER_BASE_URL;",
+      workers = 2,
+      env = jit_env(sim),
+      http = ([[
+        %s
+        lua_check_client_abort on;
+        init_by_lua_block { su = require "su"; client = su.client { concurrency = 20, retry = false } }
+        server {
+          listen 127.0.0.1:$port reuseport backlog=1000;
+          location /ping { return 200 pong; }
+          location /fetch { content_by_lua_block { ngx.print(assert(client:fetch(ngx.unescape_uri(ngx.var.args))).status, " ", ngx.worker.pid()) } }
+          location /stats { content_by_lua_block { ngx.print(client:stats().in_flight + client:stats().queued) } }
+          %s
+        }]]):format(directives or "", locations or ""),
+    }
+  end
+
+  local function open(nginx, path)
+    local connection = assert(socket.connect("127.0.0.1", nginx.url:match("%d+$")))
+    connection:settimeout(60)
+    connection:send("GET " .. path .. " HTTP/1.0\r\n\r\n")
+    return connection
+  end
+
+  local function body_of(connection)
+    local answer = connection:receive("*a")
+    connection:close()
+    return answer and answer:match("\r\n\r\n(.*)")
+  end
+
+  local function get(nginx, path)
+    return body_of(open(nginx, path))
+  end
+
+  local function open_many(nginx, count, query)
+    local connections = {}
+    for index = 1, count do
+      connections[index] = open(nginx, "/fetch?https://a.test/" .. index .. (query and "?" .. query or ""))
+    end
+    return connections
+  end
+
+  -- Returns the pids of the workers that answered.
+  local function all_succeed(connections)
+    local workers = {}
+    for _, connection in ipairs(connections) do
+      workers[assert(body_of(connection):match("^200 (%d+)$"))] = true
+    end
+    return workers
+  end
+
+  local function can_fill_all_slots(nginx, sim)
+    sim:set { latency = 0.05 }
+    system.eventually(function()
+      sim:control("reset", "")
+      all_succeed(open_many(nginx, 100))
+      return sim:stats().peak == 20
+    end)
+  end
+
+  it("shares one limit between its workers", function()
+    local sim = servers.sim { limit = 20, latency = 0.05 }
+    local nginx = start(sim)
+    local workers = all_succeed(open_many(nginx, 400))
+    assert.is_string(next(workers, (next(workers))))
+    assert.same({ 20, 0, "" }, { sim:stats().peak, sim:stats().refused, nginx.log() })
+  end)
+
+  it("runs the portable script in a handler, a timer and a thread, and names a phase that cannot wait", function()
+    local nginx = start(servers.sim(), [[
+      location /portable { content_by_lua_block { ]] .. PORTABLE .. [[
+        local done, from_timer = require("ngx.semaphore").new(), nil
+        ngx.timer.at(0, function() from_timer = portable() done:post() end)
+        ngx.say(portable(), ", ", select(2, ngx.thread.wait(ngx.thread.spawn(portable))), ", ", done:wait(30) and from_timer)
+      } }
+      location /phase { set_by_lua_block $message { return select(2, pcall(client.fetch, client, "https://a.test/")) } return 200 $message; }
+      location /gsub { content_by_lua_block { ngx.print(select(2, pcall(string.gsub, "a", "a", function() su.sleep(1) end))) } }]])
+    assert.equal("40 200 cancelled, 40 200 cancelled, 40 200 cancelled\n", get(nginx, "/portable"))
+    assert.matches("cannot wait in nginx's set phase", get(nginx, "/phase"))
+    assert.matches("cannot wait inside", get(nginx, "/gsub"))
+  end)
+
+  it("answers during slow fetches, and sends nothing for clients that left or threads that were killed", function()
+    local sim = servers.sim { limit = 20, latency = 2, spread = 0 }
+    local nginx = start(sim, [[location /kill { content_by_lua_block {
+      local thread = ngx.thread.spawn(client.fetch, client, "https://killed.test/")
+      ngx.print(ngx.thread.kill(thread) and "killed")
+    } }]])
+    local connections = open_many(nginx, 100)
+    system.eventually(function() return sim:stats().in_flight == 20 end)
+    assert.same({ "pong", "killed" }, { get(nginx, "/ping"), get(nginx, "/kill") })
+    for _, connection in ipairs(connections) do
+      connection:close()
+    end
+    system.eventually(function() return sim:stats().in_flight == 0 end)
+    assert.equal(20, sim:stats().requests)
+    can_fill_all_slots(nginx, sim)
+  end)
+
+  it("keeps no memory for killed threads", function()
+    local nginx = start(servers.sim { latency = 1000 }, [[location /kill { content_by_lua_block {
+      local function round()
+        for i = 1, 1000 do ngx.thread.kill(ngx.thread.spawn(client.fetch, client, "https://a.test/" .. i)) end
+        repeat ngx.sleep(0.2) until client:stats().queued == 0
+        ngx.sleep(0.2) collectgarbage() collectgarbage()
+        return collectgarbage("count")
+      end
+      local function in_own_request()
+        local done, size = require("ngx.semaphore").new(), nil
+        ngx.timer.at(0, function() size = round() done:post() end)
+        return done:wait(30) and size
+      end
+      in_own_request()
+      local before = in_own_request()
+      in_own_request() in_own_request()
+      ngx.print(in_own_request() - before)
+    } }]])
+    assert.is_true(tonumber(get(nginx, "/kill")) < 300)
+  end)
+
+  it("loses no slot to a reload or a killed worker", function()
+    local sim = servers.sim { limit = 20, latency = 0.3 }
+    local nginx = start(sim)
+    local connections = open_many(nginx, 60)
+    system.eventually(function() return sim:stats().in_flight == 20 end)
+    nginx.process:signal("hup")
+    all_succeed(connections)
+    assert.equal(0, sim:stats().refused)
+    local worker = get(nginx, "/fetch?https://a.test/"):match(" (%d+)")
+    connections = open_many(nginx, 60)
+    system.eventually(function() return sim:stats().in_flight == 20 end)
+    system.check { "kill", "-9", worker }
+    for _, connection in ipairs(connections) do
+      body_of(connection)
+    end
+    can_fill_all_slots(nginx, sim)
+  end)
+
+  it("works with all its timers taken", function()
+    local nginx = start(servers.sim(), nil, [[
+      lua_max_running_timers 1;
+      init_worker_by_lua_block { ngx.timer.at(0, function() while not ngx.worker.exiting() do ngx.sleep(0.1) end end) }]])
+    all_succeed(open_many(nginx, 30))
+  end)
+
+  it("answers while a DNS look-up is stuck", function()
+    -- In a network of its own, with a name server on loopback that never answers.
+    local prefix = system.path()
+    local config = system.read(EXAMPLES .. "nginx/nginx.conf"):gsub("worker_processes 2", "master_process off; user root")
+    local env = jit_env(servers.sim())
+    env.SCRAPEUNBLOCKER_BASE_URL = "https://api.stuck.test"
+    local printed = system.check { "unshare", "-rnmpf", "sh", "-c", [[
+      ip link set lo up; echo "nameserver 127.0.0.1" > resolv.conf; mount --bind resolv.conf /etc/resolv.conf
+      lua5.4 -e 'local s = require("socket").udp() assert(s:setsockname("127.0.0.1", 53))
+        s:receive() io.open("asked", "w"):close() require("socket").sleep(100)' &
+      mkdir "$0"; cp "$2" "$0"; /usr/sbin/nginx -e stderr -p "$0" -c "$1" &
+      until curl -sf 127.0.0.1:8650/metrics; do sleep 0.05; done
+      curl -s "127.0.0.1:8650/fetch?url=https://a.test/" & stuck=$!
+      until [ -e asked ]; do sleep 0.05; done
+      curl -s "127.0.0.1:8650/fetch?url=nonsense"; kill $stuck; curl -s 127.0.0.1:8650/metrics]],
+      prefix, system.write(nil, config), EXAMPLES .. "nginx/gateway.lua", env = env }
+    assert.matches('^{"hint".*\nsu_requests_total{outcome="invalid_request"} 1\nsu?[^{]*$', printed:gsub("# TYPE [^\n]*\n", ""), nil)
+  end)
+
+  it("runs the example gateway", function()
+    local sim, port, prefix = servers.sim(), system.free_port(), system.path()
+    system.check { "cp", "-r", EXAMPLES .. "nginx", prefix }
+    local nginx = servers.nginx_with(system.read(prefix .. "/nginx.conf"):gsub("8650", port), port, prefix, jit_env(sim))
+    assert.matches("<h1>", (http.request(nginx.url .. "/fetch?url=https://shop.test/product/1")))
+    assert.equal(404, select(2, http.request(nginx.url .. "/fetch?url=https://shop.test/none")))
+    assert.matches('su_credits_total 2\n.*su_requests_total{outcome="ok"} 1\n', (http.request(nginx.url .. "/metrics")))
+  end)
+end)
