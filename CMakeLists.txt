@@ -4,7 +4,8 @@ project(su-lua VERSION 0.1.0 LANGUAGES C
 
 set(SU_LUA "5.4" CACHE STRING "Lua to build for: 5.4, or 5.1 for LuaJIT")
 set(SU_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,undefined")
-option(SU_TESTS "Build the C tests and the benchmark tools" OFF)
+option(SU_TESTS "Build the C tests, and treat warnings as errors" OFF)
+option(SU_BENCH "Build the benchmarks' bare libcurl client" OFF)
 option(SU_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 
 include(cmake/settings.cmake)
@@ -29,3 +30,10 @@ endif()
 if(SU_TESTS AND SU_LUA STREQUAL "5.4")
   add_subdirectory(spec)
 endif()
+
+if(SU_BENCH)
+  add_executable(floor bench/peers/floor.c)
+  target_link_libraries(floor PRIVATE su_loop curl)
+endif()
+
+include(cmake/package.cmake)

@@ -6,3 +6,6 @@ endforeach()
 
 add_executable(embed ../examples/embed/main.c)
 target_link_libraries(embed PRIVATE liblua Threads::Threads)
+
+add_executable(interpreter support/interpreter.c)
+target_link_libraries(interpreter PRIVATE liblua)

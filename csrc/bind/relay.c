@@ -24,7 +24,8 @@ static int relay_listen(lua_State *L) {
         return fail(L);
     close(folder);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/relay-%d-%.0f", folder_path, (int)handle->pid, su_now() * 1e6);
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/relay-%d-%.0f", folder_path, (int)handle->pid,
+             su_now() * 1e6);
     if (handle->listener >= 0)
         close(handle->listener);
     handle->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

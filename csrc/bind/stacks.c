@@ -173,7 +173,8 @@ static int close_pool(lua_State *L) {
 
 void su_bind_stacks(lua_State *L) {
     static const luaL_Reg methods[] = {{"__gc", close_pool}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"resume", resume}, {"suspend", suspend}, {"can_yield", can_yield}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"resume", resume}, {"suspend", suspend}, {"can_yield", can_yield}, {NULL, NULL}};
     su_define_type(L, "su.stacks", methods);
     su_new_object(L, "su.stacks", sizeof(struct pool));
     luaL_setfuncs(L, functions, 1);

@@ -26,8 +26,8 @@ static int escape(lua_State *L) {
 
 /* url_parts(url, ...) returns the named parts, decoded, with nil for each that is absent; or nil and what is wrong. */
 static int url_parts(lua_State *L) {
-    static const char *const names[] = {"url", "scheme", "user", "password", "options", "host",
-                                        "port", "path",  "query", "fragment", NULL};
+    static const char *const names[] = {"url",  "scheme", "user",  "password", "options", "host",
+                                        "port", "path",   "query", "fragment", NULL};
     enum { MOST = sizeof names / sizeof *names };
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);

@@ -123,7 +123,8 @@ static void on_done(struct su_transfer *transfer) {
     request->seconds = transfer->sent ? now - request->sent_at : 0;
     su_request_judge(request, account->classifier, account->secrets);
     if (request->errand.takes_slot) {
-        struct su_news news = {verdict->outcome, request->slot, request->seconds, verdict->announced, verdict->remaining};
+        struct su_news news = {verdict->outcome, request->slot, request->seconds, verdict->announced,
+                               verdict->remaining};
         su_gate_report(&account->gate, &news, verdict->outcome == SU_BARRED ? &verdict->error : NULL);
         account->must_sweep |= su_sites_learn(&account->sites, request->errand.site, verdict, now);
         account->must_decide = true;
@@ -345,7 +346,8 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
     uint64_t member = 0;
     if (asprintf(&account->identity, "%s\n%s", setup->api, setup->key) < 0)
         account->identity = NULL;
-    if (!account->identity || !account->classifier || !account->transport || !account->secrets[0] || getentropy(&member, sizeof member)) {
+    if (!account->identity || !account->classifier || !account->transport || !account->secrets[0] ||
+        getentropy(&member, sizeof member)) {
         destroy(account);
         return NULL;
     }

@@ -158,7 +158,8 @@ static bool matches(const struct su_classifier *self, const struct rule *rule, s
            (!rule->field || json_equal(field(reading, rule->field), rule->equals));
 }
 
-#define COPY(to, span) snprintf(to, sizeof(to), "%.*s", (int)MIN((span).size, sizeof(to)), (span).data ? (span).data : "")
+#define COPY(to, span)                                                                                                 \
+    snprintf(to, sizeof(to), "%.*s", (int)MIN((span).size, sizeof(to)), (span).data ? (span).data : "")
 
 /* The API's own words, where it has any: a page of markup is no message. */
 static struct su_span message(struct reading *reading) {

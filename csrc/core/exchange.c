@@ -6,6 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#if LIBCURL_VERSION_NUM < 0x075700
+#error "su-lua needs libcurl 7.87 or later"
+#endif
+
 enum { CONNECT_SECONDS = 10, IDLE_SECONDS = 3 };
 
 static void set_fault(struct su_transfer *transfer, enum su_fault fault, const char *why) {
@@ -115,7 +119,8 @@ CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *t
     exchange->length = -1;
     exchange->detail[0] = '\0';
 
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)(transfer->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
+                     (long)(transfer->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     curl_easy_setopt(easy, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(transfer->time_limit * 1000));
@@ -161,7 +166,8 @@ void su_exchange_conclude(struct su_exchange *exchange, CURLcode result) {
         curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
     transfer->status = (int)status;
     if (result != CURLE_OK)
-        set_fault(transfer, fault_of(result, transfer->sent), exchange->detail[0] ? exchange->detail : curl_easy_strerror(result));
+        set_fault(transfer, fault_of(result, transfer->sent),
+                  exchange->detail[0] ? exchange->detail : curl_easy_strerror(result));
     else if (status < 200)
         set_fault(transfer, SU_NETWORK, "the server ended the exchange without an answer");
     exchange->transfer = NULL;

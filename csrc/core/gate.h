@@ -38,20 +38,20 @@ struct su_news {
 
 struct su_demand {
     int queued;
-    int ceiling;    /* the user's limit, or 0 */
-    int room;       /* what this process can carry */
+    int ceiling;     /* the user's limit, or 0 */
+    int room;        /* what this process can carry */
     bool connecting; /* some admitted requests have not reached the API yet */
     double round_trip;
 };
 
 struct su_decision {
     int sends;
-    struct su_slot slot;   /* for each of those sends */
-    double wait;           /* decide again after this many seconds at the latest */
-    bool hungry;           /* and as soon as another member changes the ledger */
-    bool lapsed;           /* our lease ran out since the last decision */
+    struct su_slot slot; /* for each of those sends */
+    double wait;         /* decide again after this many seconds at the latest */
+    bool hungry;         /* and as soon as another member changes the ledger */
+    bool lapsed;         /* our lease ran out since the last decision */
     int limit, share;
-    double closed_for;     /* above 0 while the account is closed */
+    double closed_for; /* above 0 while the account is closed */
     struct su_closure closure;
 };
 

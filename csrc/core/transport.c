@@ -29,7 +29,7 @@ struct group {
     CURLSH *share;
     int taken, connecting, streams;
     struct su_timer settling; /* set while a new connection has yet to say how many streams it allows */
-    int may_connect; /* starts at one, so that a connection which can be shared is opened only once */
+    int may_connect;          /* starts at one, so that a connection which can be shared is opened only once */
     TAILQ_HEAD(, su_transfer) waiting;
     TAILQ_ENTRY(group) link;
     struct su_lane lanes[LANES_PER_GROUP];

@@ -75,6 +75,7 @@ static void find_modules(lua_State *L) {
         return;
     for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
         *strrchr(prefix, '/') = '\0';
+    prepend_path(L, "path", prefix, "share/lua/5.4/?/init.lua");
     prepend_path(L, "path", prefix, "share/lua/5.4/?.lua");
     prepend_path(L, "cpath", prefix, "lib/lua/5.4/?.so");
 }

@@ -1,7 +1,3 @@
-if(NOT TARGET curl)
-  su_library(curl curl/curl.h curl libcurl4-openssl-dev)
-endif()
-
 # gumbo is linked statically so that gumbo/guard.c and gumbo/repair.c can step into its calls.
 set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
 su_library(gumbo gumbo.h gumbo libgumbo-dev)

@@ -87,7 +87,8 @@ static int examine(lua_State *L) {
     if ((lua_isstring(L, 1) ? stat(lua_tostring(L, 1), &status) : fstat(fileno(check_file(L)), &status)) != 0)
         return luaL_fileresult(L, false, NULL);
     char identity[48];
-    snprintf(identity, sizeof identity, "%llu:%llu", (unsigned long long)status.st_dev, (unsigned long long)status.st_ino);
+    snprintf(identity, sizeof identity, "%llu:%llu", (unsigned long long)status.st_dev,
+             (unsigned long long)status.st_ino);
     lua_pushstring(L, S_ISREG(status.st_mode) ? "file" : S_ISDIR(status.st_mode) ? "folder" : "other");
     lua_pushinteger(L, (lua_Integer)status.st_size);
     lua_pushstring(L, identity);

@@ -104,7 +104,8 @@ static void on_ordered(struct su_order *order) {
     struct command *command = SU_OWNER(order, struct command, order);
     if (command->every > 0)
         set_heartbeat(command->connection, command);
-    else if (!su_link_send(&command->connection->link, on_reply, command, command->count, command->words, command->sizes))
+    else if (!su_link_send(&command->connection->link, on_reply, command, command->count, command->words,
+                           command->sizes))
         answer(command);
 }
 
@@ -215,8 +216,11 @@ static int gate_store(lua_State *L) {
 }
 
 SU_EXPORT int luaopen_su_native_redis(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"connect", connect_to}, {"send", send_command}, {"heartbeat", heartbeat}, {"gate_store", gate_store}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"connect", connect_to},
+                                         {"send", send_command},
+                                         {"heartbeat", heartbeat},
+                                         {"gate_store", gate_store},
+                                         {NULL, NULL}};
     lua_newtable(L);
     luaL_setfuncs(L, functions, 0);
     return 1;

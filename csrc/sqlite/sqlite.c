@@ -105,15 +105,19 @@ static int open_database(lua_State *L) {
     sqlite3 **slot = su_new_object(L, DATABASE_TYPE, sizeof(sqlite3 *));
     lua_newtable(L);
     lua_setuservalue(L, -2);
-    if (sqlite3_open_v2(path, slot, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(path, slot, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK)
         return fail(L, *slot);
     sqlite3_busy_timeout(*slot, BUSY_MILLISECONDS);
     return 1;
 }
 
 SU_EXPORT int luaopen_su_native_sqlite(lua_State *L) {
-    static const luaL_Reg methods[] = {
-        {"run", database_run}, {"exec", database_exec}, {"close", database_close}, {"__gc", database_close}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"run", database_run},
+                                       {"exec", database_exec},
+                                       {"close", database_close},
+                                       {"__gc", database_close},
+                                       {NULL, NULL}};
     su_define_type(L, DATABASE_TYPE, methods);
     lua_newtable(L);
     lua_pushcfunction(L, open_database);

@@ -1,0 +1,21 @@
+# What is installed beside the code, and the Debian package.
+
+if(SU_LUA STREQUAL "5.4")
+  set(CPACK_PACKAGE_NAME su-lua)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, lua-argparse, lua-cjson")
+  install(FILES man/su-lua.1 DESTINATION share/man/man1)
+else()
+  set(CPACK_PACKAGE_NAME su-lua-luajit)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, lua-cjson")
+endif()
+install(DIRECTORY types DESTINATION share/${CPACK_PACKAGE_NAME})
+install(DIRECTORY docs examples DESTINATION share/doc/${CPACK_PACKAGE_NAME})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/${CPACK_PACKAGE_NAME})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The su-lua authors")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION web)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+include(CPack)

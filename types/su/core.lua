@@ -1,0 +1,81 @@
+---@meta su.core
+
+---@class su.Engine
+---@field is_ours fun(self: su.Engine): boolean False after a fork.
+---@field descriptor fun(self: su.Engine): integer Readable while there are events.
+---@field wait fun(self: su.Engine) Blocks until then.
+---@field nudge fun(self: su.Engine) Makes the descriptor readable.
+---@field next fun(self: su.Engine): integer?, any, any
+---@field set_timer fun(self: su.Engine, id: integer, seconds: number): lightuserdata
+---@field clear_timer fun(self: su.Engine, timer: lightuserdata)
+---@field await_input fun(self: su.Engine, descriptor: integer, id: integer)
+---@field await_interrupt fun(self: su.Engine, descriptor: integer, id: integer) Also ends all sending.
+
+--- How to send a request, apart from its URL.
+---@class su.Wire
+---@field method string
+---@field headers string Each ends in a newline.
+---@field body? string
+---@field cacert? string
+---@field mode string
+---@field target_status? boolean
+---@field allowed? string
+---@field http2_above? integer
+---@field takes_slot boolean
+---@field needs_lease? boolean
+---@field ceiling? integer
+---@field max_queue? integer
+---@field max_wait? number
+---@field timeout? number
+---@field time_limit number
+
+--- How a send ended. It is a page unless it has a `kind`.
+---@class su.Answer
+---@field status? integer
+---@field head? string
+---@field body? string
+---@field sent? boolean
+---@field seconds? number
+---@field kind? string
+---@field code? string
+---@field message? string
+---@field request_id? string
+---@field rule? integer
+---@field retry_after? number
+---@field lost? boolean
+---@field billed? boolean|"maybe"
+---@field credits? number
+---@field cost? number
+---@field cached? boolean
+
+---@class su.AccountState
+---@field in_flight integer
+---@field queued integer
+---@field limit integer
+---@field share integer
+---@field closed boolean
+---@field trouble? string
+
+---@class su.core
+---@field version string
+---@field now fun(): number Seconds on a clock that only goes forward.
+---@field start fun(): su.Engine
+---@field open_account fun(engine: su.Engine, setup: table, store: string|lightuserdata): lightuserdata
+---@field account_state fun(engine: su.Engine, account: lightuserdata): su.AccountState
+---@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, wire: su.Wire, url: string, site: string, fresh_connection?: boolean): lightuserdata
+---@field withdraw fun(engine: su.Engine, request: lightuserdata)
+---@field header fun(head: string, name?: string): string?
+---@field relay_listen fun(engine: su.Engine): string?, string?
+---@field relay_accept fun(engine: su.Engine, path: string): true?, string?
+---@field resume fun(coroutine: thread, stack?: lightuserdata): lightuserdata?
+---@field suspend fun()
+---@field can_yield fun(): boolean
+---@field escape fun(text: string): string
+---@field url_parts fun(url: string, ...: string): ...: any
+---@field digest fun(text: string): string
+---@field from_base64 fun(text: string): string
+---@field json_decode fun(text: string, array_mark: table, make_int64?: function): any, string?
+---@field json_encode fun(value: any, array_mark: table, as_record?: boolean): string
+local core
+
+return core

@@ -1,0 +1,14 @@
+---@meta su.native.os
+
+---@class su.native.os
+---@field descriptor fun(file: file*): integer
+---@field lock fun(file: file*): boolean
+---@field truncate fun(file: file*, size: integer): true?, string?
+---@field write fun(file: file*, pieces: string[]): true?, string?
+---@field read fun(file: file*): string?, string?
+---@field stat fun(file: file*|string): ("file"|"folder"|"other")?, integer, string
+---@field mkdir fun(path: string): true?, string?
+---@field terminal_width fun(file: file*): integer?
+local native
+
+return native

@@ -1,0 +1,12 @@
+---@meta su.native.sqlite
+
+---@class su.native.sqlite.Database
+---@field run fun(self: su.native.sqlite.Database, sql: string, ...: string|number|nil): any[][]|integer
+---@field exec fun(self: su.native.sqlite.Database, sql: string)
+---@field close fun(self: su.native.sqlite.Database)
+
+---@class su.native.sqlite
+---@field open fun(path: string): su.native.sqlite.Database
+local native
+
+return native
