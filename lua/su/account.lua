@@ -110,7 +110,7 @@ function Account:disown(flight)
 end
 
 --- An answer that nobody waits for is worth keeping only if it was paid for.
----@package
+---@private
 ---@param flight su.Flight
 function Account:keep(flight)
   if flight.answer.billed ~= true then
@@ -158,14 +158,14 @@ local function settle(flight, answer)
     client.budget:settle(flight.call.credits, answer.credits)
   end
   if flight.cache_key and not kind then
-    flight.cache:put(flight.cache_key, answer, client.settings.provider)
+    flight.cache:put(flight.cache_key, answers.pack(answer, client.settings.provider, 0))
   end
 end
 
 --- Without an answer, the news is that the time-out has passed.
 ---@param flight su.Flight
 ---@param answer? su.Answer
-local function on_news(flight, answer)
+function Account.on_news(flight, answer)
   if answer then
     events.forget(flight)
     flight.handle, flight.answer = nil, answer
@@ -184,7 +184,6 @@ end
 ---@param site string
 ---@param fresh_connection? boolean
 function Account:launch(flight, address, site, fresh_connection)
-  flight.account, flight.notify = self, on_news
   local id = events.expect(flight)
   flight.handle = core.submit(self.engine, self.handle, id, flight.call.wire, address, site, fresh_connection)
 end

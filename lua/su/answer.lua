@@ -3,6 +3,7 @@ local core = require "su.core"
 local errors = require "su.errors"
 local json = require "su.json"
 local options = require "su.options"
+local provider = require "su.provider"
 
 ---@class su.Page
 ---@field url string
@@ -80,7 +81,8 @@ local PAGE = {
 ---@param call su.Call
 function answers.price(answer, call)
   local source, endpoint = call.settings.provider, call.endpoint
-  local credits = amount(answer.head, source.headers.credits)
+  local head = answer.head or ""
+  local credits = amount(head, source.headers.credits)
   if not answer.sent or endpoint.free then
     answer.billed = false
   elseif not answer.kind then
@@ -92,7 +94,7 @@ function answers.price(answer, call)
     answer.billed = answer.lost and "maybe" or (source.rules[answer.rule] or {}).billed or false
   end
   answer.credits = answer.billed and (credits or call.credits) or 0
-  answer.cost = answer.billed and amount(answer.head, source.headers.cost) or nil
+  answer.cost = answer.billed and amount(head, source.headers.cost) or nil
 end
 
 ---@param answer su.Answer
@@ -101,7 +103,7 @@ end
 ---@param attempts integer
 ---@return su.Page
 function answers.page(answer, source, url, attempts)
-  local head, names = answer.head, source.headers
+  local head, names = answer.head or "", source.headers
   return setmetatable({
     url = url,
     final_url = core.header(head, names.final_url) or url,
@@ -115,19 +117,36 @@ function answers.page(answer, source, url, attempts)
     cost = answer.cost,
     request_id = core.header(head, names.request_id),
     content_type = core.header(head, names.content_type) or core.header(head, "Content-Type"),
-    credits_remaining = amount(head, names.credits_remaining),
-    concurrency_limit = amount(head, names.limit),
-    concurrency_remaining = amount(head, names.remaining),
+    credits_remaining = names.credits_remaining and amount(head, names.credits_remaining),
+    concurrency_limit = names.limit and amount(head, names.limit),
+    concurrency_remaining = names.remaining and amount(head, names.remaining),
     country = core.header(head, names.country),
     cookies = core.header(head, names.cookies),
   }, PAGE)
 end
 
---- A page from the fields of one that was saved.
----@param fields table
----@return su.Page
-function answers.revive(fields)
-  return setmetatable(fields, PAGE)
+--- A good answer as bytes, for the cache and for a page that waits for its handler.
+---@param answer su.Answer
+---@param source su.Provider
+---@param attempts integer
+---@return string
+function answers.pack(answer, source, attempts)
+  local facts = { provider = source.name, status = answer.status, head = answer.head, attempts = attempts }
+  facts.credits, facts.cost, facts.cached = answer.credits, answer.cost, answer.cached
+  return json.line(facts) .. answer.body
+end
+
+---@param packed string
+---@param asked su.Provider
+---@return su.Answer answer
+---@return su.Provider source After a fail-over, not the one that was asked.
+---@return integer attempts
+function answers.unpack(packed, asked)
+  local cut = assert(packed:find("\n", 1, true))
+  local answer = json.decode(packed:sub(1, cut))
+  answer.head, answer.body = json.bytes(answer, "head"), packed:sub(cut + 1)
+  local known, source = pcall(provider.find, answer.provider ~= asked.name and answer.provider or asked)
+  return answer, known and source or asked, answer.attempts
 end
 
 --- The error's structured part, and a message made from it if it is a list of validation errors.

@@ -36,8 +36,7 @@ end
 ---@param subject? string
 ---@param tag? any
 function Batch:add(call, subject, tag)
-  local request = Request.new(self, self.client, call, subject)
-  request.tag = tag
+  local request = Request.new(self, self.client, call, subject, tag)
   self.requests[request], self.size = "busy", self.size + 1
   request:start()
 end

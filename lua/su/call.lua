@@ -84,10 +84,10 @@ local function read_target_request(request, endpoint, owner)
   if type(body) == "table" then
     body = json.encode(body)
     lines[#lines + 1] = not typed and "Content-Type: application/json\n" or nil
-  elseif not body and not typed and method ~= "GET" then
-    lines[#lines + 1] = "Content-Type:\n"
+  elseif not body and method ~= "GET" then
+    lines[#lines + 1] = "Content-Length: 0\n"
   end
-  return method, body or method ~= "GET" and "" or nil, table.concat(lines)
+  return method, body, table.concat(lines)
 end
 
 ---@param call su.Call
@@ -200,11 +200,8 @@ function Call.host_of(url)
   if not url:find("^[Hh][Tt][Tt][Pp][Ss]?://[^/]") then
     return nil, "the URL must start with http:// or https://"
   end
-  local scheme, host = core.url_parts(url, "scheme", "host")
-  if scheme and host then
-    return host:lower()
-  end
-  return nil, "the URL is not valid: " .. (host or "it has no host")
+  local host, problem = core.url_parts(url, "host")
+  return host and host:lower(), not host and "the URL is not valid: " .. (problem or "it has no host") or nil
 end
 
 --- Where to send the request for `subject`.
@@ -227,15 +224,15 @@ function Call:address(subject)
     if not host then
       return nil, problem --[[@as string]]
     end
-    site, first = host, "&url=" .. core.escape(subject)
+    site, first = host, "?url=" .. core.escape(subject)
   elseif subject then
     if not subject:find("%S") then
       return nil, ("the %s is empty"):format(kind)
     end
-    first = "&" .. kind .. "=" .. core.escape(subject)
+    first = "?" .. kind .. "=" .. core.escape(subject)
   end
-  local query = first .. self.query
-  return self.settings.base_url .. path .. (query ~= "" and "?" .. query:sub(2) or ""), site
+  local query = first == "" and self.query:gsub("^&", "?") or self.query
+  return self.settings.base_url .. path .. first .. query, site
 end
 
 --- The error for a request that fails our own check.

@@ -2,17 +2,15 @@
 local Batch = require "su.batch"
 local Client = require "su.client"
 local Feeder = require "su.crawl.feeder"
+local Handlers = require "su.crawl.handlers"
 local Job = require "su.crawl.job"
-local Queue = require "su.queue"
 local Visit = require "su.crawl.visit"
-local core = require "su.core"
 local errors = require "su.errors"
 local events = require "su.events"
 local json = require "su.json"
 local options = require "su.options"
 local output = require "su.output"
 local scheduler = require "su.scheduler"
-local tasks = require "su.tasks"
 local text = require "su.text"
 
 ---@class su.Recipe: su.JobOptions
@@ -39,27 +37,20 @@ local RECIPE_TYPES = {
   output = "string", store = "string", fresh = "boolean", retry_failed = "boolean",
 }
 
---- Pages that their handlers cannot finish within this time are saved first, so that a crash does not lose them.
-local TURN_SECONDS = 0.02
-local HANDLER_HINT = "Mend the handler and run again: the page is saved, and is not bought twice."
-
 ---@class su.Crawl
 ---@field recipe su.Recipe
 ---@field job su.Job
 ---@field batch su.Batch
 ---@field result su.CrawlResult
 ---@field feeder su.Feeder
----@field private client su.Client
+---@field client su.Client
 ---@field private number integer
 ---@field private calls table<string, su.Call>
 ---@field private work su.Work What the next step will commit.
----@field private arrived su.Queue Visits that wait for their handler.
----@field private unsaved table<su.Visit, true>
----@field private unhandled integer
----@field private handler_seconds number
+---@field private handlers su.Handlers
+---@field private unsaved table<su.Visit, su.Request>
 ---@field private news su.News
 ---@field private problem? any
----@field private reported? boolean
 local Crawl = {}
 Crawl.__index = Crawl
 
@@ -78,7 +69,7 @@ end
 ---@return su.Call
 function Crawl:call_for(link)
   local special = link.method or link.body or link.headers
-  local name = (link.endpoint or "fetch") .. (link.params and json.encode(link.params) or "")
+  local name = link.params and (link.endpoint or "fetch") .. json.encode(link.params) or link.endpoint or "fetch"
   local call = not special and self.calls[name]
   if not call then
     call = self.client:prepare(link.endpoint or "fetch", options.merge(self.recipe.params, link.params),
@@ -102,63 +93,28 @@ end
 
 ---@private
 ---@param visit su.Visit
----@param err? su.Error
-function Crawl:handle(visit, err)
-  local task = assert(tasks.running())
-  local handler = err and self.recipe.on_error or self.recipe.handlers[visit.link.handler or "start"]
-  local message
-  task.context = visit
-  local fine, trace = xpcall(handler, function(problem)
-    message = tostring(problem)
-    return debug.traceback(message, 2)
-  end, err or visit:page_for_handler(), visit.link)
-  if not fine and not err then
-    local failure = { kind = "handler", message = message or trace, hint = HANDLER_HINT, url = visit.link.url }
-    failure.request_id = visit.page.request_id
-    visit:fail(failure, true)
-  end
-  if not fine and not self.reported then
-    self.reported = true
-    scheduler.report(text.printable_lines(("error in the handler of %s: %s"):format(visit.link.url, trace)))
-  end
-  self.unhandled = self.unhandled - 1
-  self:conclude(visit)
-end
-
----@private
----@param visit su.Visit
 function Crawl:conclude(visit)
   local counter = visit.outcome.error and "failed" or "done"
   visit.over, self.result[counter] = true, self.result[counter] + 1
   if not visit.outcome.error then
     self.unsaved[visit] = nil
   end
-  table.insert(self.work.outcomes, visit.outcome)
+  self.work.outcomes[#self.work.outcomes + 1] = visit.outcome
   scheduler.wake(self.batch)
 end
 
 ---@private
 ---@param visit su.Visit
----@param page? su.Page
----@param err? su.Error
-function Crawl:receive(visit, page, err)
-  local stops = err and errors.stops_work(err.kind)
-  self.result.stopped = self.result.stopped or err and stops and err.kind or nil
-  if err and err.kind == "cancelled" then
+---@param err su.Error
+function Crawl:fail(visit, err)
+  local stops = errors.stops_work(err.kind)
+  self.result.stopped = self.result.stopped or stops and err.kind or nil
+  if err.kind == "cancelled" then
     self.work.returns[#self.work.returns + 1] = not events.interrupted and visit.outcome.ticket or nil
-  elseif stops and self.job.store.shared then
-    return -- it stays claimed until this worker leaves, and then goes to one that can still send
-  elseif err then
-    visit:fail(err, stops or false)
-    if not self.recipe.on_error then
-      return self:conclude(visit)
-    end
-    self.unhandled = self.unhandled + 1
-    tasks.spawn(self.handle, self, visit, err)
-  else
-    visit.page, self.unhandled = page, self.unhandled + 1
-    self.unsaved[visit] = not visit.outcome.saved or nil
-    self.arrived:push(visit)
+  elseif not (stops and self.job.store.shared) then -- otherwise it goes to a worker that can still send
+    visit.err = err
+    visit:fail(err, stops)
+    self.handlers:add(visit)
   end
 end
 
@@ -167,10 +123,10 @@ end
 function Crawl:begin(visit)
   local link = visit.link
   if visit.page then
-    self:receive(visit, visit.page)
+    self.handlers:add(visit)
   elseif link.problem then
     scheduler.report(text.printable(link.problem))
-    self:receive(visit, nil, errors.new { kind = "invalid_request", message = link.problem, url = link.url, attempts = 0 })
+    self:fail(visit, errors.new { kind = "invalid_request", message = link.problem, url = link.url, attempts = 0 })
   else
     self.batch:add(self:call_for(link), link.url, visit)
   end
@@ -185,7 +141,7 @@ end
 ---@private
 ---@return integer
 function Crawl:room()
-  return self:is_stopping() and 0 or math.max(0, self.batch:room() - self.unhandled)
+  return self:is_stopping() and 0 or math.max(0, self.batch:room() - self.handlers.unfinished)
 end
 
 --- Commits what has happened, and starts what there is room for.
@@ -193,8 +149,8 @@ end
 function Crawl:sync()
   local work = self.work
   self.work = no_work()
-  for visit in pairs(self.unsaved) do
-    work.saves[#work.saves + 1], self.unsaved[visit] = visit:save(), nil
+  for visit, request in pairs(self.unsaved) do
+    work.saves[#work.saves + 1], self.unsaved[visit] = visit:save(request), nil
   end
   work.want, work.max_pages = self:room(), self.recipe.max_pages
   if self.news.waiting < work.want and not self.news.full then
@@ -208,34 +164,20 @@ function Crawl:sync()
   end
 end
 
-local function do_nothing() end
-
---- Runs as many handlers as should fit in a turn, each until it ends or waits.
----@private
-function Crawl:run_handlers()
-  if self.handler_seconds > TURN_SECONDS and next(self.unsaved) then
-    self:sync()
-  end
-  local count = math.min(self.arrived.size, math.ceil(TURN_SECONDS / self.handler_seconds))
-  local started = core.now()
-  for _ = 1, count do
-    tasks.spawn(self.handle, self, self.arrived:pop())
-  end
-  tasks.spawn(do_nothing):wait()
-  self.handler_seconds = math.max(1e-6, (core.now() - started) / count, self.handler_seconds / 4)
-end
-
 --- A policy's error stops the crawl, but only after what is in flight has been kept.
 ---@private
 function Crawl:collect()
   while true do
     local fine, request = pcall(self.batch.poll, self.batch)
-    if fine and not request then
-      return
-    elseif fine then
-      self:receive(request.tag, request.page, request.err)
-    else
+    if not fine then
       self.problem = self.problem or request
+    elseif not request then
+      return
+    elseif request.err then
+      self:fail(request.tag, request.err)
+    else
+      request.tag.page, self.unsaved[request.tag] = request.page, request
+      self.handlers:add(request.tag)
     end
   end
 end
@@ -257,16 +199,20 @@ function Crawl:loop()
   end
   while true do
     self:collect()
-    if self.arrived.size > 0 then
-      self:run_handlers()
+    -- Saving every page first would double the writing, so it is done only where a crash could cost much.
+    if self.handlers.slow and next(self.unsaved) then
+      self:sync()
+    end
+    if self.handlers.arrived.size > 0 then
+      self.handlers:take_turn()
     end
     if look_again or self:has_news() then
       look_again = false
       self:sync()
     end
-    if self.arrived.size == 0 and not self:has_news() then
+    if self.handlers.arrived.size == 0 and not self:has_news() then
       local fed = self.news.full or self.feeder.done and not self.feeder.entries[1]
-      if self.batch.size + self.unhandled == 0 and (self:is_stopping() or fed and self.news.unfinished == 0) then
+      if self.batch.size + self.handlers.unfinished == 0 and (self:is_stopping() or fed and self.news.unfinished == 0) then
         return
       elseif self:room() > 0 then
         self.job.store:watch(self.number, on_change)
@@ -280,7 +226,7 @@ end
 ---@param client su.Client
 ---@param job su.Job
 ---@return su.CrawlResult
-local function run_in(recipe, client, job)
+function Crawl.run_in(recipe, client, job)
   local self = setmetatable({
     recipe = recipe,
     client = client,
@@ -289,23 +235,23 @@ local function run_in(recipe, client, job)
     batch = Batch.new(client),
     calls = setmetatable({}, { __mode = "v" }),
     work = no_work(),
-    arrived = Queue.new(),
     unsaved = {},
-    unhandled = 0,
-    handler_seconds = 2 * TURN_SECONDS,
     news = { claims = {}, waiting = 0, unfinished = 0, duplicates = 0, full = false },
     result = { done = 0, failed = 0, duplicates = 0, unfinished = 0 },
   }, Crawl)
   if client.budget and job.store.shared then
     client.budget.purse = (job.store --[[@as su.RedisStore]]):purse()
   end
+  self.handlers = Handlers.new(recipe, function(visit)
+    self:conclude(visit)
+  end)
   self.feeder = Feeder.start(self)
   Crawl.latest, Crawl.running = self, Crawl.running + 1
   local fine, problem = pcall(self.loop, self)
   Crawl.running = Crawl.running - 1
   self.batch:abandon()
   self.feeder.task:cancel()
-  job.destination.columns = recipe.columns or self.feeder.columns and { "url", (table.unpack or unpack)(self.feeder.columns) }
+  job.destination.columns = recipe.columns or self.feeder:leading_columns()
   problem = not fine and problem or self.problem or self.feeder.problem
   if problem then
     error(problem, 0)
@@ -329,13 +275,13 @@ function Crawl.run(recipe)
     options.misuse(problem)
   end
   if output.job and (given.output or given.store or not (recipe.output or recipe.store)) then
-    return run_in(recipe, client, output.job)
+    return Crawl.run_in(recipe, client, output.job)
   end
   local job = Job.open {
     output = recipe.output, store = recipe.store,
     fresh = recipe.fresh or given.fresh, retry_failed = recipe.retry_failed or given.retry_failed,
   }
-  local fine, result = pcall(run_in, recipe, client, job)
+  local fine, result = pcall(Crawl.run_in, recipe, client, job)
   job:close()
   return fine and result or error(result, 0)
 end

@@ -18,10 +18,12 @@ local text = require "su.text"
 ---@field subject? string
 ---@field tag? any The caller's own.
 ---@field page? su.Page
+---@field answer? su.Answer The one that made the page.
+---@field source? su.Provider
 ---@field err? su.Error
 ---@field private retry su.Policy|false
 ---@field private started number
----@field private attempts integer
+---@field attempts integer
 ---@field private tries integer
 ---@field private refusals integer
 ---@field private cache_key? string
@@ -41,8 +43,9 @@ local DECISION_TYPES = { after = "amount", params = "table", client = "table" }
 ---@param client su.Client
 ---@param call su.Call
 ---@param subject? string
+---@param tag? any
 ---@return su.Request
-function Request.new(batch, client, call, subject)
+function Request.new(batch, client, call, subject, tag)
   local retry = call.options.retry
   if retry == nil then
     retry = client.settings.retry
@@ -58,6 +61,7 @@ function Request.new(batch, client, call, subject)
     attempts = 0,
     tries = 0,
     refusals = 0,
+    tag = tag,
   }, Request)
 end
 
@@ -68,14 +72,21 @@ function Request:hear(overdue)
 end
 
 ---@private
+---@param account su.Account
 ---@param address string
 ---@param site string
-function Request:launch(address, site)
-  local flight = { client = self.client, call = self.call, subject = self.subject, owner = self }
-  flight.cache_key = self.cache_key
-  flight.cache = self.cache_key and self.origin:cache()
-  self.flight = flight
-  Account.of(self.client.settings):launch(flight, address, site, self.fresh_connection)
+function Request:launch(account, address, site)
+  self.flight = {
+    account = account,
+    client = self.client,
+    call = self.call,
+    subject = self.subject,
+    cache_key = self.cache_key,
+    cache = self.cache_key and self.origin:cache(),
+    owner = self,
+    notify = Account.on_news,
+  }
+  account:launch(self.flight, address, site, self.fresh_connection)
 end
 
 --- Waits once more for a transfer that was given up on, instead of buying the page again.
@@ -100,7 +111,8 @@ function Request:send()
     self.err = call:rejection(self.subject, site)
     return self:hear()
   end
-  local orphan = Account.of(self.client.settings):adopt(call, self.subject)
+  local account = Account.of(self.client.settings)
+  local orphan = account:adopt(call, self.subject)
   if orphan then
     self:take_over(orphan)
   elseif budget and call.credits > 0 then
@@ -109,7 +121,7 @@ function Request:send()
       decide = function(granted)
         self.claim = nil
         if granted then
-          return self:launch(address, site)
+          return self:launch(account, address, site)
         end
         self.verdict = { kind = "budget", message = ("max_credits (%.14g) is used up"):format(budget.cap) }
         self:hear()
@@ -117,8 +129,15 @@ function Request:send()
     }
     budget:reserve(self.claim)
   else
-    self:launch(address, site)
+    self:launch(account, address, site)
   end
+end
+
+---@private
+---@param answer su.Answer
+---@param source su.Provider
+function Request:succeed(answer, source)
+  self.answer, self.source, self.page = answer, source, answers.page(answer, source, self.subject or "", self.attempts)
 end
 
 function Request:start()
@@ -127,9 +146,11 @@ function Request:start()
   local cache = cacheable and self.client:cache()
   if cache then
     self.cache_key = core.digest(("%s %s %s"):format(call.settings.realm, call.identity, self.subject))
-    local answer, source = cache:get(self.cache_key, call.settings.cache_age, call.settings.provider)
-    if answer then
-      self.page = answers.page(answer, source or call.settings.provider, self.subject or "", 0)
+    local packed = cache:get(self.cache_key, call.settings.cache_age)
+    if packed then
+      local answer, source = answers.unpack(packed, call.settings.provider)
+      answer.cached, answer.credits, answer.cost = true, 0, nil
+      self:succeed(answer, source)
       tally.add(self.client.counters, "cached")
       return self:hear()
     end
@@ -166,11 +187,11 @@ function Request:collect()
     answer = { kind = "timeout", message = message, sent = true, billed = "maybe" }
     self:abandon()
   end
-  if answer and answer.sent then
+  if answer and (answer.sent or answer.kind == "network") then
     self.attempts = self.attempts + 1
-    tally.add(self.client.counters, "adopted", adopted and 1 or 0)
-  elseif answer and answer.kind == "network" then
-    self.attempts = self.attempts + 1
+  end
+  if answer and adopted then
+    tally.add(self.client.counters, "adopted")
   end
   return answer
 end
@@ -224,7 +245,7 @@ end
 function Request:advance()
   local answer = not (self.page or self.err) and self:collect()
   if answer and not answer.kind then
-    self.page = answers.page(answer, self.call.settings.provider, self.subject or "", self.attempts)
+    self:succeed(answer, self.call.settings.provider)
   elseif answer then
     local err = answers.error(answer, self.call, self.subject)
     err.attempts = self.attempts

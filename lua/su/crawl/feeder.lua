@@ -7,6 +7,10 @@ local text = require "su.text"
 
 local READ_AHEAD = 256
 
+local LINK_FIELDS = {
+  problem = true, handler = true, data = true, params = true, endpoint = true, method = true, body = true, headers = true,
+}
+
 ---@class su.Feeder: su.Spot
 ---@field entries su.Entry[]
 ---@field count integer How many it has read.
@@ -25,10 +29,11 @@ function Feeder.link_of(item)
   elseif type(item) ~= "table" or type(item.url or item.problem) ~= "string" then
     options.misuse("a crawl starts from URLs, or tables with a url, not " .. text.describe(item))
   end
-  return {
-    url = item.url or item.text or "", problem = item.problem, handler = item.handler, data = item.data,
-    params = item.params, endpoint = item.endpoint, method = item.method, body = item.body, headers = item.headers,
-  }
+  local link = { url = item.url or item.text or "" }
+  for name, value in pairs(item) do
+    link[name] = LINK_FIELDS[name] and value or link[name]
+  end
+  return link
 end
 
 ---@param start any
@@ -41,7 +46,6 @@ local function iterator_of(start)
   end
 end
 
----@private
 ---@param crawl su.Crawl
 function Feeder:read(crawl)
   for item in iterator_of(crawl.recipe.start) do
@@ -74,6 +78,16 @@ function Feeder:take()
   self.entries = {}
   scheduler.wake(self)
   return entries
+end
+
+--- The input's columns, in its order, for a CSV output.
+---@return string[]
+function Feeder:leading_columns()
+  local names = { "url" }
+  for _, name in ipairs(self.columns or {}) do
+    names[#names + 1] = name
+  end
+  return names
 end
 
 return Feeder

@@ -5,6 +5,7 @@ local core = require "su.core"
 local json = require "su.json"
 local options = require "su.options"
 local tally = require "su.tally"
+local tasks = require "su.tasks"
 local text = require "su.text"
 
 --- What to fetch, and what then.
@@ -35,6 +36,7 @@ local LINK_TYPES = {
 ---@field link su.Link
 ---@field outcome su.Outcome
 ---@field page? su.Page
+---@field err? su.Error
 ---@field over? boolean
 local Visit = {}
 Visit.__index = Visit
@@ -43,13 +45,15 @@ Visit.__index = Visit
 ---@param link su.Link
 ---@return su.Entry
 function Visit.entry(link)
-  local request = (link.params or link.endpoint or link.method or link.body or link.headers or link.problem) and json.line {
-    endpoint = link.endpoint ~= "fetch" and link.endpoint or nil,
-    method = link.method and link.method:upper() ~= "GET" and link.method:upper() or nil,
-    params = link.params and next(link.params) and link.params or nil,
-    body = link.body, headers = link.headers, problem = link.problem,
-  }
-  return { key = core.digest(link.url .. (request ~= "{}\n" and request or "")), spec = json.line(link) }
+  local request = {}
+  if link.params or link.endpoint or link.method or link.body or link.headers or link.problem then
+    local method = (link.method or link.body and "POST" or "GET"):upper()
+    request.endpoint = link.endpoint ~= "fetch" and link.endpoint or nil
+    request.method = method ~= "GET" and method or nil
+    request.params = next(link.params or {}) and link.params
+    request.body, request.headers, request.problem = link.body, link.headers, link.problem
+  end
+  return { key = core.digest(link.url .. (next(request) and json.line(request) or "")), spec = json.line(link) }
 end
 
 ---@param crawl su.Crawl
@@ -58,26 +62,21 @@ end
 function Visit.new(crawl, claim)
   local link = json.decode(claim.spec)
   link.url, link.body = json.bytes(link, "url"), json.bytes(link, "body")
-  local visit = setmetatable({ crawl = crawl, link = link, outcome = { ticket = claim.ticket, records = {}, links = {} } }, Visit)
+  local outcome = { ticket = claim.ticket, records = {}, links = {}, saved = claim.page ~= nil }
+  local visit = setmetatable({ crawl = crawl, link = link, outcome = outcome }, Visit)
   if claim.page then
-    local cut = assert(claim.page:find("\n", 1, true))
-    local fields = json.decode(claim.page:sub(1, cut))
-    for name in pairs(options.merge(fields)) do
-      fields[name] = json.bytes(fields, name)
-    end
-    fields.body = claim.page:sub(cut + 1)
-    visit.page, visit.outcome.saved = answers.revive(fields), true
+    local answer, source, attempts = answers.unpack(claim.page, crawl.client.settings.provider)
+    visit.page = answers.page(answer, source, link.url, attempts)
   end
   return visit
 end
 
 --- The page as the store keeps it until its handler has succeeded.
+---@param request su.Request
 ---@return { ticket: any, page: string }
-function Visit:save()
-  local fields = options.merge(self.page)
-  fields.body, fields.headers = nil, nil
+function Visit:save(request)
   self.outcome.saved = true
-  return { ticket = self.outcome.ticket, page = json.line(fields) .. self.page.body }
+  return { ticket = self.outcome.ticket, page = answers.pack(request.answer, request.source, request.attempts) }
 end
 
 ---@private
@@ -90,7 +89,8 @@ end
 ---@param record table
 function Visit:emit(record)
   self:check_open()
-  table.insert(self.outcome.records, self.crawl.job:line(record))
+  local records = self.outcome.records
+  records[#records + 1] = self.crawl.job:line(record)
 end
 
 ---@param host string
@@ -133,15 +133,22 @@ function Visit:follow(target, given)
   return true
 end
 
---- The handler gets a copy, so that what it does to the page is not saved with it.
+---@param target? string|su.Node
+---@param given? su.Link|string
+---@return boolean
+local function follow(page, target, given)
+  local visit = (tasks.running() or {}).context
+  if not visit or visit.page ~= page then
+    options.misuse("page:follow works only in that page's handler, and is called with a colon")
+  end
+  return visit:follow(target, given)
+end
+
 ---@return su.CrawlPage
 function Visit:page_for_handler()
-  local page = answers.revive(options.merge(self.page))
-  page.data, page.depth = self.link.data, self.link.depth or 0
-  function page.follow(_, target, given)
-    return self:follow(target, given)
-  end
-  return page --[[@as su.CrawlPage]]
+  local page = self.page --[[@as su.CrawlPage]]
+  page.data, page.depth, page.follow = self.link.data, self.link.depth or 0, follow
+  return page
 end
 
 --- Drops what the handler has done so far.
