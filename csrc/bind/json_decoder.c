@@ -3,16 +3,7 @@
 
 #include <jansson.h>
 
-#define TREE_TYPE "su.json.tree"
-
-enum { TEXT = 1, ARRAY_MARK, MAKE_INT64 };
-
-static int free_tree(lua_State *L) {
-    json_t **tree = lua_touserdata(L, -1);
-    json_decref(*tree);
-    *tree = NULL;
-    return 0;
-}
+enum { TREE = 1, ARRAY_MARK, MAKE_INT64 };
 
 static void push_integer(lua_State *L, json_int_t value) {
     const json_int_t exact = (json_int_t)1 << 53;
@@ -65,29 +56,33 @@ static void push_value(lua_State *L, json_t *value) {
     }
 }
 
+static int push_tree(lua_State *L) {
+    push_value(L, lua_touserdata(L, TREE));
+    return 1;
+}
+
 /* json_decode(text, array_mark, make_int64?) returns the value, or nil and a message. */
 static int decode(lua_State *L) {
     size_t size;
-    const char *text = luaL_checklstring(L, TEXT, &size);
+    const char *text = luaL_checklstring(L, 1, &size);
     lua_settop(L, MAKE_INT64);
-    json_t **tree = su_new_object(L, TREE_TYPE, sizeof(json_t *));
+    lua_pushcfunction(L, push_tree);
     json_error_t error;
-    *tree = json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (!*tree) {
+    json_t *tree = json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    if (!tree) {
         lua_pushnil(L);
         lua_pushfstring(L, "%s (line %d, column %d)", error.text, error.line, error.column);
         return 2;
     }
-    push_value(L, *tree);
-    lua_insert(L, -2);
-    free_tree(L);
-    lua_pop(L, 1);
-    return 1;
+    lua_pushlightuserdata(L, tree);
+    lua_pushvalue(L, ARRAY_MARK);
+    lua_pushvalue(L, MAKE_INT64);
+    int failed = lua_pcall(L, MAKE_INT64, 1, 0);
+    json_decref(tree);
+    return failed ? lua_error(L) : 1;
 }
 
 void su_bind_json_decoder(lua_State *L) {
-    static const luaL_Reg methods[] = {{"__gc", free_tree}, {NULL, NULL}};
-    su_define_type(L, TREE_TYPE, methods);
     lua_pushcfunction(L, decode);
     lua_setfield(L, -2, "json_decode");
 }

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ENCODER_TYPE "su.json.encoder"
-
 enum { VALUE = 1, ARRAY_MARK, AS_RECORD, MAX_DEPTH = 2048, NUMBER_SIZE = 32 };
 
 struct key {
@@ -238,32 +236,32 @@ static void put_value(struct encoder *encoder) {
     lua_pop(L, 1);
 }
 
-static int free_encoder(lua_State *L) {
+static int write_value(lua_State *L) {
     struct encoder *encoder = lua_touserdata(L, -1);
-    su_buffer_free(&encoder->out);
-    su_buffer_free(&encoder->keys);
-    return 0;
-}
-
-/* json_encode(value, array_mark, as_record?); a record ends with a newline. */
-static int encode(lua_State *L) {
-    lua_settop(L, AS_RECORD);
-    struct encoder *encoder = su_new_object(L, ENCODER_TYPE, sizeof *encoder);
-    encoder->L = L;
-    encoder->as_record = lua_toboolean(L, AS_RECORD);
     lua_pushvalue(L, VALUE);
     put_value(encoder);
     put(encoder, encoder->as_record ? "\n" : "");
     lua_pushlstring(L, encoder->out.data, encoder->out.size);
-    lua_insert(L, -2);
-    free_encoder(L);
-    lua_pop(L, 1);
     return 1;
 }
 
+/* json_encode(value, array_mark, as_record?); a record ends with a newline. */
+static int encode(lua_State *L) {
+    struct encoder encoder = {.L = L, .as_record = lua_toboolean(L, AS_RECORD)};
+    lua_settop(L, ARRAY_MARK);
+    lua_pushcfunction(L, write_value);
+    lua_insert(L, 1);
+    lua_pushlightuserdata(L, &encoder);
+    /* Enough for most values, which saves growing step by step. */
+    su_buffer_reserve(&encoder.out, 500);
+    su_buffer_reserve(&encoder.keys, 12 * sizeof(struct key));
+    int failed = lua_pcall(L, ARRAY_MARK + 1, 1, 0);
+    su_buffer_free(&encoder.out);
+    su_buffer_free(&encoder.keys);
+    return failed ? lua_error(L) : 1;
+}
+
 void su_bind_json_encoder(lua_State *L) {
-    static const luaL_Reg methods[] = {{"__gc", free_encoder}, {NULL, NULL}};
-    su_define_type(L, ENCODER_TYPE, methods);
     lua_pushcfunction(L, encode);
     lua_setfield(L, -2, "json_encode");
 }

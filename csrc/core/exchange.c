@@ -10,7 +10,7 @@
 #error "su-lua needs libcurl 7.87 or later"
 #endif
 
-enum { CONNECT_SECONDS = 10, IDLE_SECONDS = 3 };
+enum { CONNECT_SECONDS = 10, IDLE_SECONDS = 3, SMALL_BUFFER = 4096 };
 
 static void set_fault(struct su_transfer *transfer, enum su_fault fault, const char *why) {
     if (transfer->fault)
@@ -99,6 +99,7 @@ bool su_exchange_open(struct su_exchange *exchange, CURLSH *share) {
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 16384L); /* the least; every request over TLS holds one */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for a stuck DNS look-up */
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
@@ -112,7 +113,7 @@ bool su_exchange_open(struct su_exchange *exchange, CURLSH *share) {
     return curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") == CURLE_OK;
 }
 
-CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *transfer) {
+CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *transfer, size_t likely_size) {
     CURL *easy = exchange->easy;
     exchange->transfer = transfer;
     exchange->started = exchange->multiplexed = false;
@@ -121,6 +122,8 @@ CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *t
 
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
                      (long)(transfer->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
+    /* Every request in flight holds this buffer, so with small answers it is most of the memory. */
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(likely_size < SMALL_BUFFER ? SMALL_BUFFER : CURL_MAX_WRITE_SIZE));
     curl_easy_setopt(easy, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(transfer->time_limit * 1000));

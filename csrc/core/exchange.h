@@ -14,7 +14,7 @@ struct su_exchange {
 };
 
 bool su_exchange_open(struct su_exchange *exchange, CURLSH *share);
-CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *transfer);
+CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *transfer, size_t likely_size);
 
 /* Fills in the transfer's result. */
 void su_exchange_conclude(struct su_exchange *exchange, CURLcode result);

@@ -12,9 +12,9 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { LANES_PER_GROUP = 25, STREAMS_PER_GROUP = 900, SPARE_DESCRIPTORS = 64 };
+enum { LANES_PER_GROUP = 25, STREAMS_PER_GROUP = 900, SPARE_DESCRIPTORS = 64, FIRST_GUESS_SIZE = 4096 };
 
-static const double SETTINGS_WAIT = 0.005;
+static const double SETTINGS_WAIT = 0.005, SHORTEST_LULL = 0.1, LONGEST_LULL = 2;
 
 struct group;
 
@@ -27,7 +27,12 @@ struct su_lane {
 struct group {
     struct su_transport *transport;
     CURLSH *share;
-    int taken, connecting, streams;
+    int taken, connecting, streams_left;
+    struct su_watch watch;
+    struct su_timer lull;
+    int heard_from;
+    double heard_at;
+    bool wants_http2;
     struct su_timer settling; /* set while a new connection has yet to say how many streams it allows */
     int may_connect;          /* starts at one, so that a connection which can be shared is opened only once */
     TAILQ_HEAD(, su_transfer) waiting;
@@ -39,11 +44,11 @@ struct su_transport {
     struct su_poller *poller;
     CURLM *multi;
     TAILQ_HEAD(, group) groups;
-    struct su_watch watch;
     struct su_timer timer;
-    int waiting, connecting, descriptors;
+    int groups_made, waiting, connecting, descriptors;
     bool multiplexed, http2_failed;
     double round_trip;
+    size_t largest_answer; /* of the last few hundred */
 };
 
 static void stop_connecting(struct group *group, bool opened) {
@@ -82,7 +87,8 @@ static void finish(struct su_lane *lane, CURLcode result) {
     su_exchange_conclude(&lane->exchange, result);
     if (transfer->status)
         transport->multiplexed = lane->exchange.multiplexed;
-    lane->group->streams += lane->exchange.multiplexed;
+    transport->largest_answer = MAX(transfer->head.size + transfer->body.size, transport->largest_answer / 100 * 99);
+    lane->group->streams_left -= lane->exchange.multiplexed;
     transport->http2_failed |= transfer->http2 && transfer->sent && transfer->fault == SU_NETWORK;
     lane->transfer = NULL;
     lane->group->taken--;
@@ -99,9 +105,26 @@ static void drive(struct su_transport *transport, curl_socket_t fd, int events) 
     }
 }
 
+/*
+ * libcurl 7.88 can leave HTTP/2 data in its own buffers, where no socket event tells of it. So a connection that has
+ * gone quiet with requests on it gets another look, less and less often.
+ */
+static void on_lull(struct su_timer *timer) {
+    struct group *group = SU_OWNER(timer, struct group, lull);
+    double now = su_now(), quiet = now - group->heard_at;
+    if (quiet >= SHORTEST_LULL)
+        drive(group->transport, group->heard_from, CURL_CSELECT_IN);
+    if (group->taken > 0)
+        su_timer_set(&group->transport->poller->timers, timer, now + su_clamp(quiet, SHORTEST_LULL, LONGEST_LULL));
+}
+
 static void on_ready(struct su_watch *watch, int fd, int events) {
-    int flags = (events & SU_READ ? CURL_CSELECT_IN : 0) | (events & SU_WRITE ? CURL_CSELECT_OUT : 0);
-    drive(SU_OWNER(watch, struct su_transport, watch), fd, flags);
+    struct group *group = SU_OWNER(watch, struct group, watch);
+    drive(group->transport, fd, (events & SU_READ ? CURL_CSELECT_IN : 0) | (events & SU_WRITE ? CURL_CSELECT_OUT : 0));
+    group->heard_from = fd;
+    group->heard_at = su_now();
+    if (group->wants_http2 && !group->lull.order)
+        su_timer_set(&group->transport->poller->timers, &group->lull, group->heard_at + SHORTEST_LULL);
 }
 
 static void on_timer(struct su_timer *timer) {
@@ -111,9 +134,12 @@ static void on_timer(struct su_timer *timer) {
 /* A watch that cannot be set leaves its transfer to the time limit; returning -1 would end all the others too. */
 static int set_watch(CURL *easy, curl_socket_t fd, int what, void *pointer, void *socket_pointer) {
     struct su_transport *transport = pointer;
-    (void)easy, (void)socket_pointer;
     int events = (what & CURL_POLL_IN ? SU_READ : 0) | (what & CURL_POLL_OUT ? SU_WRITE : 0);
-    su_poller_watch(transport->poller, fd, events, &transport->watch);
+    void *exchange = NULL;
+    (void)socket_pointer;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &exchange);
+    struct group *group = exchange ? SU_OWNER(exchange, struct su_lane, exchange)->group : NULL;
+    su_poller_watch(transport->poller, fd, group ? events : 0, group ? &group->watch : NULL);
     return 0;
 }
 
@@ -133,7 +159,7 @@ struct su_transport *su_transport_new(struct su_poller *poller) {
     getrlimit(RLIMIT_NOFILE, &limit);
     transport->descriptors = MAX(4, (int)MIN(limit.rlim_cur, 1 << 20) - SPARE_DESCRIPTORS);
     transport->poller = poller;
-    transport->watch.ready = on_ready;
+    transport->largest_answer = FIRST_GUESS_SIZE;
     transport->timer.fire = on_timer;
     TAILQ_INIT(&transport->groups);
     return transport;
@@ -163,6 +189,10 @@ static struct group *add_group(struct su_transport *transport) {
     group->transport = transport;
     group->may_connect = 1;
     group->settling.fire = on_settled;
+    group->lull.fire = on_lull;
+    group->watch.ready = on_ready;
+    /* Not all at once, since a group and its successor both take memory for a while. */
+    group->streams_left = STREAMS_PER_GROUP - transport->groups_made++ % 16 * LANES_PER_GROUP;
     TAILQ_INIT(&group->waiting);
     TAILQ_INSERT_TAIL(&transport->groups, group, link);
     return group;
@@ -171,7 +201,7 @@ static struct group *add_group(struct su_transport *transport) {
 bool su_transport_add(struct su_transport *transport, struct su_transfer *transfer) {
     struct group *group = TAILQ_FIRST(&transport->groups);
     transfer->http2 &= su_transfer_is_secure(transfer) && !transport->http2_failed;
-    while (group && (group->taken == LANES_PER_GROUP || group->streams >= STREAMS_PER_GROUP))
+    while (group && (group->taken == LANES_PER_GROUP || group->streams_left <= 0))
         group = TAILQ_NEXT(group, link);
     if (!group && !(group = add_group(transport)))
         return false;
@@ -185,6 +215,7 @@ bool su_transport_add(struct su_transport *transport, struct su_transfer *transf
     lane->transfer = transfer;
     transfer->lane = lane;
     group->taken++;
+    group->wants_http2 |= transfer->http2;
     transport->waiting++;
     TAILQ_INSERT_TAIL(&group->waiting, transfer, waiting);
     return true;
@@ -197,7 +228,7 @@ static struct su_lane *prepare_next(struct group *group, CURLcode *result) {
     group->transport->waiting--;
     group->transport->connecting++;
     group->connecting++;
-    *result = su_exchange_prepare(&transfer->lane->exchange, transfer);
+    *result = su_exchange_prepare(&transfer->lane->exchange, transfer, group->transport->largest_answer);
     return transfer->lane;
 }
 
@@ -212,6 +243,7 @@ static void free_group(struct group *group) {
         curl_easy_cleanup(lane->exchange.easy);
     curl_share_cleanup(group->share);
     su_timer_set(&group->transport->poller->timers, &group->settling, SU_NEVER);
+    su_timer_set(&group->transport->poller->timers, &group->lull, SU_NEVER);
     TAILQ_REMOVE(&group->transport->groups, group, link);
     free(group);
 }
@@ -231,7 +263,7 @@ void su_transport_run(struct su_transport *transport) {
     for (struct group *group = TAILQ_FIRST(&transport->groups), *next; group; group = next) {
         next = TAILQ_NEXT(group, link);
         start_waiting(group);
-        if (group->taken == 0 && group->streams >= STREAMS_PER_GROUP)
+        if (group->taken == 0 && group->streams_left <= 0)
             free_group(group);
     }
 }

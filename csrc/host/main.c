@@ -85,6 +85,7 @@ static int run(lua_State *L) {
         {"catch_interrupts", catch_interrupts}, {"start_simulator", su_start_simulator}, {NULL, NULL}};
     char **arguments = lua_touserdata(L, 1);
     luaL_openlibs(L);
+    lua_gc(L, LUA_GCGEN, 0, 0);
     find_modules(L);
     if (luaL_dostring(L, "return (require 'su.cli')") != LUA_OK)
         return lua_error(L);

@@ -9,6 +9,7 @@ local FORMAT = {
   name = "cache",
   id = 0x73754361,
   version = 1,
+  page_size = 4096,
   schema = "CREATE TABLE answers (key BLOB UNIQUE, stored INTEGER, answer BLOB)",
 }
 

@@ -6,6 +6,7 @@ local sqlite = require "su.native.sqlite"
 ---@field name string
 ---@field id integer SQLite's application_id.
 ---@field version integer
+---@field page_size integer
 ---@field schema string
 
 ---@class su.Database
@@ -60,6 +61,7 @@ local function prepare(database, format)
     return database:value("SELECT count(*) FROM sqlite_master") == 0
   end
   if is_empty() then
+    database:run(("PRAGMA page_size = %d"):format(format.page_size))
     -- A commit survives the death of the process without waiting for the disk.
     pcall(database.run, database, "PRAGMA journal_mode = WAL")
     database:transaction(function()
@@ -71,6 +73,8 @@ local function prepare(database, format)
     end)
   end
   database:run("PRAGMA synchronous = NORMAL")
+  database:run("PRAGMA cache_size = -600")
+  database:run("PRAGMA wal_autocheckpoint = 8000")
   local version = database:value("PRAGMA user_version")
   if database:value("PRAGMA application_id") ~= format.id then
     return ("%s is not a su-lua %s"):format(database.path, format.name)

@@ -9,6 +9,7 @@ local FORMAT = {
   name = "job",
   id = 0x73754a62,
   version = 1,
+  page_size = 1024, -- each new URL dirties a page of its own
   schema = [[
     CREATE TABLE notes (name BLOB PRIMARY KEY, value BLOB);
     CREATE TABLE seen (key BLOB PRIMARY KEY) WITHOUT ROWID;
