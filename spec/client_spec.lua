@@ -105,6 +105,8 @@ describe("checks before sending", function()
       { "not valid", nil, "https://a.test/\n" },
       { "longer than 32768", nil, URL .. ("x"):rep(32768) },
       { "two%-letter", nil, URL, { proxy_country = "Germany" } },
+      { "ISO country code", nil, URL, { proxy_country = "XX" } },
+      { 'did you mean "Enter"', nil, URL, { steps = { { action = "press_key", value = "enter" } } } },
       { "cannot be combined", nil, URL, { markdown = true, get_cookies = true } },
       { "1 to 64", nil, URL, { session = "a b" } },
       { 'step 1: unknown action "clik"; did you mean "click"', nil, URL, { steps = { { action = "clik" } } } },

@@ -11,18 +11,18 @@ describe("the default policy", function()
     local seen = {}
     for attempt = 1, 4 do
       for _ = 1, 20 do
-        local after = su.policy.default({ kind = "unavailable", retryable = true }, { attempt = attempt }).after
+        local after = su.policy.default({ kind = "unavailable" }, { attempt = attempt }).after
         assert.near(2 ^ (attempt - 1), after, 2 ^ (attempt - 1) / 4)
         seen[after] = true
       end
     end
     assert.is_not_nil(next(seen, next(seen)))
-    assert.is_nil(su.policy.default({ kind = "unavailable", retryable = true }, { attempt = 5 }))
+    assert.is_nil(su.policy.default({ kind = "unavailable" }, { attempt = 5 }))
   end)
 
   it("waits out a 429 by Retry-After, else for 1 to 5 seconds", function()
-    assert.same({ after = 60 }, su.policy.default({ kind = "concurrency", retryable = true, retry_after = 60 }, { attempt = 9 }))
-    assert.near(3, su.policy.default({ kind = "concurrency", retryable = true }, { attempt = 9 }).after, 2)
+    assert.same({ after = 60 }, su.policy.default({ kind = "concurrency", retry_after = 60 }, { attempt = 9 }))
+    assert.near(3, su.policy.default({ kind = "concurrency" }, { attempt = 9 }).after, 2)
   end)
 
   it("spends no try on a 429", function()

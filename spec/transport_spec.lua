@@ -54,7 +54,7 @@ describe("connections", function()
     assert.same({ "gzip", 50000 }, { page.headers["content-encoding"], #page.body })
   end)
 
-  for _, case in ipairs { { streams = 100 }, { streams = 10 }, { http1 = true } } do
+  for _, case in ipairs { { streams = 100 }, { streams = 4 }, { http1 = true } } do
     it("carry 400 requests at once with " .. (case.streams and case.streams .. " streams each" or "HTTP/1.1"), function()
       local sim = servers.sim { limit = 400, latency = 1000 }
       local client = servers.tls(sim, case):client { concurrency = 400, retry = jobs.hasty }
@@ -70,7 +70,7 @@ describe("connections", function()
     local client = front:client { concurrency = 101, retry = false }
     assert.same({ ok = 6000 }, jobs.fetch_all(client, jobs.urls(6000)))
     assert.equal(6000, counts(6000)["HTTP/2.0"])
-    assert.is_true(counts(6000).connections < 30)
+    assert.is_true(counts(6000).connections < 40)
     assert.is_nil(front.nginx.log():find("stream"), front.nginx.log())
   end)
 

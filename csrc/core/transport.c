@@ -12,9 +12,9 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { LANES_PER_GROUP = 25, STREAMS_PER_GROUP = 900, SPARE_DESCRIPTORS = 64, FIRST_GUESS_SIZE = 4096 };
+enum { LANES_PER_GROUP = 10, STREAMS_PER_GROUP = 900, SPARE_DESCRIPTORS = 64, FIRST_GUESS_SIZE = 4096 };
 
-static const double SETTINGS_WAIT = 0.005, SHORTEST_LULL = 0.1, LONGEST_LULL = 2;
+static const double SETTINGS_WAIT = 0.005, SHORTEST_LULL = 0.1, LONGEST_LULL = 2, IDLE_SECONDS = 10;
 
 struct group;
 
@@ -29,7 +29,7 @@ struct group {
     CURLSH *share;
     int taken, connecting, streams_left;
     struct su_watch watch;
-    struct su_timer lull;
+    struct su_timer lull, idle;
     int heard_from;
     double heard_at;
     bool wants_http2;
@@ -78,6 +78,13 @@ static void on_settled(struct su_timer *timer) {
     (void)timer;
 }
 
+/* Retiring the group gives its sockets and memory back after a burst. */
+static void on_idle(struct su_timer *timer) {
+    struct group *group = SU_OWNER(timer, struct group, idle);
+    if (group->taken == 0)
+        group->streams_left = 0;
+}
+
 static void finish(struct su_lane *lane, CURLcode result) {
     struct su_transport *transport = lane->group->transport;
     struct su_transfer *transfer = lane->transfer;
@@ -91,7 +98,8 @@ static void finish(struct su_lane *lane, CURLcode result) {
     lane->group->streams_left -= lane->exchange.multiplexed;
     transport->http2_failed |= transfer->http2 && transfer->sent && transfer->fault == SU_NETWORK;
     lane->transfer = NULL;
-    lane->group->taken--;
+    if (--lane->group->taken == 0)
+        su_timer_set(&transport->poller->timers, &lane->group->idle, su_now() + IDLE_SECONDS);
     transfer->done(transfer);
 }
 
@@ -190,9 +198,10 @@ static struct group *add_group(struct su_transport *transport) {
     group->may_connect = 1;
     group->settling.fire = on_settled;
     group->lull.fire = on_lull;
+    group->idle.fire = on_idle;
     group->watch.ready = on_ready;
     /* Not all at once, since a group and its successor both take memory for a while. */
-    group->streams_left = STREAMS_PER_GROUP - transport->groups_made++ % 16 * LANES_PER_GROUP;
+    group->streams_left = STREAMS_PER_GROUP - transport->groups_made++ % 40 * LANES_PER_GROUP;
     TAILQ_INIT(&group->waiting);
     TAILQ_INSERT_TAIL(&transport->groups, group, link);
     return group;
@@ -242,8 +251,10 @@ static void free_group(struct group *group) {
     for (struct su_lane *lane = group->lanes; lane < group->lanes + LANES_PER_GROUP; lane++)
         curl_easy_cleanup(lane->exchange.easy);
     curl_share_cleanup(group->share);
-    su_timer_set(&group->transport->poller->timers, &group->settling, SU_NEVER);
-    su_timer_set(&group->transport->poller->timers, &group->lull, SU_NEVER);
+    struct su_timers *timers = &group->transport->poller->timers;
+    su_timer_set(timers, &group->settling, SU_NEVER);
+    su_timer_set(timers, &group->lull, SU_NEVER);
+    su_timer_set(timers, &group->idle, SU_NEVER);
     TAILQ_REMOVE(&group->transport->groups, group, link);
     free(group);
 }

@@ -172,10 +172,7 @@ end
 ---@return boolean
 local function is_retryable(answer, call, rule)
   local kind = errors.kinds[answer.kind] or {}
-  if kind.outcome == "refused" then
-    return true
-  end
-  local may_have_run = answer.sent and not rule.unstarted
+  local may_have_run = answer.sent and not rule.unstarted and kind.outcome ~= "refused"
   return kind.transient == true and not rule.permanent and answer.billed ~= true and not (call.acts and may_have_run)
 end
 

@@ -3,6 +3,7 @@ local Account = require "su.account"
 local Batch = require "su.batch"
 local Budget = require "su.budget"
 local Call = require "su.call"
+local errors = require "su.errors"
 local events = require "su.events"
 local options = require "su.options"
 local settings = require "su.settings"
@@ -149,7 +150,7 @@ function Client:usage()
     return usage
   end
   local message = "the usage endpoint did not answer with JSON"
-  return nil, require("su.errors").new { kind = "unknown", message = message, status = page.status, body = page.body }
+  return nil, errors.new { kind = "unknown", message = message, status = page.status, body = page.body }
 end
 
 --- An object that abandons the batch when the loop is left, or, on LuaJIT, when the loop is collected.

@@ -11,10 +11,11 @@ local json = require "su.json"
 local options = require "su.options"
 local output = require "su.output"
 local scheduler = require "su.scheduler"
+local tally = require "su.tally"
 local text = require "su.text"
 
 ---@class su.Recipe: su.JobOptions
----@field start string|su.Link|(string|su.Link)[]|fun(): any
+---@field start string|su.Link|(string|su.Link)[]|function
 ---@field handlers table<string, fun(page: su.CrawlPage)> Start URLs go to the one called "start".
 ---@field on_error? fun(err: su.Error, link: su.Link) May emit a record for a request that failed.
 ---@field client? su.Client
@@ -50,7 +51,7 @@ local RECIPE_TYPES = {
 ---@field private handlers su.Handlers
 ---@field private unsaved table<su.Visit, su.Request>
 ---@field private news su.News
----@field private problem? any
+---@field problem? any
 local Crawl = {}
 Crawl.__index = Crawl
 
@@ -126,7 +127,9 @@ function Crawl:begin(visit)
     self.handlers:add(visit)
   elseif link.problem then
     scheduler.report(text.printable(link.problem))
-    self:fail(visit, errors.new { kind = "invalid_request", message = link.problem, url = link.url, attempts = 0 })
+    local err = errors.new { kind = "invalid_request", message = link.problem, url = link.url, attempts = 0 }
+    tally.fail(err)
+    self:fail(visit, err)
   else
     self.batch:add(self:call_for(link), link.url, visit)
   end
@@ -190,7 +193,6 @@ function Crawl:has_news()
     or self:room() > 0 and (self.news.waiting > 0 or feedable)) and true or false
 end
 
----@private
 function Crawl:loop()
   local look_again = true
   local function on_change()

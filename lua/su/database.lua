@@ -11,7 +11,7 @@ local sqlite = require "su.native.sqlite"
 
 ---@class su.Database
 ---@field path string
----@field private handle su.native.sqlite.Database
+---@field package handle su.native.sqlite.Database
 local Database = {}
 Database.__index = Database
 
@@ -19,7 +19,10 @@ Database.__index = Database
 ---@param fine boolean
 ---@return any
 local function checked(path, fine, result)
-  return fine and result or not fine and error(("%s: %s"):format(path == "" and "a temporary file" or path, result), 0) or nil
+  if not fine then
+    error(("%s: %s"):format(path == "" and "a temporary file" or path, result), 0)
+  end
+  return result
 end
 
 --- Returns a query's rows, or how many rows a statement changed.
@@ -66,7 +69,6 @@ local function prepare(database, format)
     pcall(database.run, database, "PRAGMA journal_mode = WAL")
     database:transaction(function()
       if is_empty() then
-        ---@diagnostic disable-next-line: invisible
         database.handle:exec(("%s; PRAGMA application_id = %d; PRAGMA user_version = %d"):format(
           format.schema, format.id, format.version))
       end

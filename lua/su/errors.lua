@@ -18,6 +18,8 @@ local text = require "su.text"
 ---@field billed? boolean|"maybe"
 ---@field sent? boolean False if this attempt never reached the API.
 ---@field retryable? boolean Sending the same again may work, and repeats neither a charge nor an action.
+---@field escalate? boolean A dearer setting would get the page.
+---@field recommended_endpoint? string
 ---@field closed_for? number How long the account has been failing, in seconds.
 ---@field detail? any The API's structured detail.
 ---@field body? string
@@ -40,7 +42,7 @@ errors.kinds = {
   credit_limit = { "The card is being charged, which often takes a minute. Else pay the invoice.", outcome = "barred" },
   payment_failed = { "Update the card and pay the open invoice; a new plan does not clear it.", outcome = "barred" },
   banned = { "Stop for some minutes, and mend what was failing. If it lasts, ask support.", outcome = "barred" },
-  concurrency = { "Check the plan's limit, and whether something else uses this key.", outcome = "refused" },
+  concurrency = { "Check the plan's limit, and whether something else uses this key.", outcome = "refused", transient = true },
   invalid_request = { "Mend the URL or the parameters; the same request will fail again.", outcome = "struck" },
   forbidden = { "The vendor will not fetch this. Leave it out, or ask support.", outcome = "struck" },
   blocked = { "Try another proxy_country, a dearer setting, or again in a few minutes.", transient = true },

@@ -4,6 +4,7 @@ local json = require "su.json"
 local native = require "su.native.html"
 local resolve = require("su.html.url").resolve
 
+---@class su.html
 local html = { resolve = resolve }
 
 local MAX_MEGABYTES = 64

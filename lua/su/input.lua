@@ -40,14 +40,7 @@ end
 function input.open(path, given)
   options.check("su.input", given, { column = "string" })
   local name = path == "-" and "standard input" or path
-  local file, problem = io.stdin, nil
-  if path ~= "-" then
-    file, problem = io.open(path, "rb")
-  end
-  if not file then
-    options.misuse("cannot read " .. problem)
-  end
-  ---@cast file -?
+  local file = path == "-" and io.stdin or options.open(path, "rb", "cannot read")
   local kind, size = native.stat(file)
   local first_lines, first_bytes, line = 0, nil, 0
 

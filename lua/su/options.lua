@@ -9,6 +9,19 @@ function options.misuse(message)
   error("su: " .. message, 0)
 end
 
+--- Opens a file that the user named.
+---@param path string
+---@param mode string
+---@param complaint string
+---@return file*
+function options.open(path, mode, complaint)
+  local file, problem = io.open(path, mode)
+  if not file then
+    options.misuse(complaint .. " " .. problem)
+  end
+  return file --[[@as file*]]
+end
+
 ---@type table<string, { [1]: string, [2]: fun(value: any): boolean }>
 local RANGES = {
   seconds = { "a number of seconds above 0", function(n) return n > 0 end },

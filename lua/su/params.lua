@@ -5,13 +5,13 @@ local options = require "su.options"
 local text = require "su.text"
 
 ---@class su.Param
----@field type "boolean"|"integer"|"string"|"list"|"array"|"object"
+---@field type "boolean"|"integer"|"string"|"country"|"list"|"array"|"object"
 ---@field min? integer
 ---@field max? integer For a string, its length.
 ---@field pattern? string
 ---@field expected? string What `pattern` means.
 ---@field one_of? string[]
----@field lower? boolean
+---@field lower? boolean A country is sent as ISO spells it, in lower case.
 ---@field item? su.Param Of a list, which is sent joined by commas.
 ---@field check? fun(value: table): string?
 ---@field acts? boolean It does something on the target, so the request must not run twice.
@@ -23,6 +23,7 @@ local params = {}
 ---@type table<string, fun(value: any, spec: su.Param): any, string?>
 local readers = {}
 
+local EXACT = 2 ^ 53
 local BOOLEANS = { ["true"] = true, ["false"] = false }
 
 function readers.boolean(value)
@@ -31,7 +32,7 @@ end
 
 function readers.integer(value, spec)
   local number = tonumber(value)
-  if number and number % 1 == 0 and number >= (spec.min or -2 ^ 53) and number <= (spec.max or 2 ^ 53) then
+  if number and number % 1 == 0 and number >= (spec.min or -EXACT) and number <= (spec.max or EXACT) then
     return math.floor(number)
   end
   return nil, "a whole number" .. (spec.min and " from " .. spec.min or "") .. (spec.max and " to " .. spec.max or "")
@@ -48,10 +49,27 @@ function readers.string(value, spec)
     end
   end
   if valid then
-    return spec.lower and value:lower() or value
+    return value
   end
   return nil, spec.expected or spec.one_of and "one of " .. table.concat(spec.one_of, ", ")
     or spec.max and ("a string of 1 to %d bytes"):format(spec.max) or "a string"
+end
+
+--- ISO 3166-1, and UK, which is how many write GB.
+local COUNTRIES = [[
+AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS BT BV BW BY BZ
+CA CC CD CF CG CH CI CK CL CM CN CO CR CU CV CW CX CY CZ DE DJ DK DM DO DZ EC EE EG EH ER ES ET FI FJ FK FM FO
+FR GA GB GD GE GF GG GH GI GL GM GN GP GQ GR GS GT GU GW GY HK HM HN HR HT HU ID IE IL IM IN IO IQ IR IS IT JE
+JM JO JP KE KG KH KI KM KN KP KR KW KY KZ LA LB LC LI LK LR LS LT LU LV LY MA MC MD ME MF MG MH MK ML MM MN MO
+MP MQ MR MS MT MU MV MW MX MY MZ NA NC NE NF NG NI NL NO NP NR NU NZ OM PA PE PF PG PH PK PL PM PN PR PS PT PW
+PY QA RE RO RS RU RW SA SB SC SD SE SG SH SI SJ SK SL SM SN SO SR SS ST SV SX SY SZ TC TD TF TG TH TJ TK TL TM
+TN TO TR TT TV TW TZ UA UG UK UM US UY UZ VA VC VE VG VI VN VU WF WS YE YT ZA ZM ZW]]
+
+function readers.country(value, spec)
+  if type(value) == "string" and value:find("^%a%a$") and COUNTRIES:find(value:upper(), 1, true) then
+    return spec.lower and value:lower():gsub("uk", "gb") or value
+  end
+  return nil, "a two-letter ISO country code"
 end
 
 function readers.list(value, spec)
@@ -122,7 +140,7 @@ end
 ---@param value any
 ---@return string
 local function spell(value)
-  if type(value) == "number" and value % 1 == 0 and math.abs(value) < 2 ^ 53 then
+  if type(value) == "number" and value % 1 == 0 and math.abs(value) < EXACT then
     return ("%d"):format(value)
   end
   return type(value) == "string" and value or json.encode(value)

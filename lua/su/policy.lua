@@ -1,4 +1,5 @@
 --- Retry policies. A policy is a function, and each building block here makes one.
+local errors = require "su.errors"
 local options = require "su.options"
 
 ---@class su.Try
@@ -19,6 +20,13 @@ local policy = {}
 
 local MOST_REFUSALS, LONGEST_RETRY_AFTER, CREDIT_LIMIT_PATIENCE = 200, 3600, 300
 
+--- An error that was made by hand, to try a policy out, may have only its kind.
+---@param err su.Error
+---@return boolean
+local function is_retryable(err)
+  return err.retryable or err.retryable == nil and (errors.kinds[err.kind] or {}).transient or false
+end
+
 --- Retries what is `retryable`, waiting longer each time, and at least as long as Retry-After says.
 ---@param settings? { tries?: integer, base?: number, cap?: number }
 ---@return su.Policy
@@ -26,10 +34,10 @@ function policy.backoff(settings)
   options.check("su.policy.backoff", settings, { tries = "count", base = "amount", cap = "amount" })
   local chosen = options.merge({ tries = 5, base = 1, cap = 60 }, settings)
   return function(err, try)
-    if not err.retryable or (err.retry_after or 0) > LONGEST_RETRY_AFTER then
+    if not is_retryable(err) or (err.retry_after or 0) > LONGEST_RETRY_AFTER then
       return nil
     elseif err.kind == "concurrency" then
-      return try.attempt < MOST_REFUSALS and { after = err.retry_after or 1 + 4 * math.random() } or nil
+      return try.attempt < MOST_REFUSALS and { after = err.retry_after or (1 + 4 * math.random()) } or nil
     elseif try.attempt < chosen.tries then
       local pause = math.min(chosen.cap, chosen.base * 2 ^ (try.attempt - 1)) * (0.75 + math.random() / 2)
       return { after = math.max(pause, err.retry_after or 0) }
@@ -53,7 +61,7 @@ end
 ---@return su.Policy
 function policy.by_kind(policies)
   local types = { default = "function or boolean" }
-  for kind in pairs(require("su.errors").kinds) do
+  for kind in pairs(errors.kinds) do
     types[kind] = types.default
   end
   options.check("su.policy.by_kind", policies, types)
@@ -80,7 +88,7 @@ policy.default = policy.by_kind {
 ---@return su.Policy
 function policy.escalate(steps, otherwise)
   return function(err, try)
-    if not (err.escalate or err.kind == "blocked" and err.retryable) then
+    if not (err.escalate or err.kind == "blocked" and is_retryable(err)) then
       return (otherwise or policy.default)(err, try)
     end
     -- The parameters show how far this request has come, so one policy serves many requests at once.
@@ -122,7 +130,7 @@ function policy.fail_over(client, first, params)
     if try.client == client then
       return policy.default(err, try)
     end
-    local worth_it = err.retryable or err.closed_for or err.kind == "forbidden"
+    local worth_it = is_retryable(err) or err.closed_for or err.kind == "forbidden"
     return first and first(err, try) or worth_it and { client = client, params = params } or nil
   end
 end

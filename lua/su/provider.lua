@@ -69,7 +69,7 @@ function provider.find(name)
       name = name or candidate
     end
   end
-  local module = "su.providers." .. (name or BUILT_IN[1]):lower()
+  local module = "su.providers." .. tostring(name or BUILT_IN[1]):lower()
   if not (package.loaded[module] or package.preload[module] or package.searchpath(module, package.path)) then
     options.misuse(text.unknown("provider", name, { scrapeunblocker = true, zenrows = true }))
   end

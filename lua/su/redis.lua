@@ -116,14 +116,14 @@ end
 ---@return boolean? lasting
 function Redis:ask(words, patient)
   tasks.check()
-  local spot, outcome = {}, nil
+  local spot, outcome = {}, {}
   self:send(words, patient, function(...)
-    outcome = { ... }
+    outcome = { done = true, ... }
     scheduler.wake(spot)
   end)
   repeat
     tasks.park(spot)
-  until outcome
+  until outcome.done
   return outcome[1], outcome[2], outcome[3]
 end
 

@@ -174,7 +174,9 @@ end
 ---@private
 ---@return su.Answer?
 function Request:collect()
-  local flight, adopted, answer = self.flight, self.adopted, self.verdict
+  local flight, adopted = self.flight, self.adopted
+  ---@type any
+  local answer = self.verdict
   self.verdict = nil
   if flight and flight.answer then
     answer, self.flight = flight.answer, nil
@@ -262,8 +264,7 @@ function Request:advance()
   if self.page and not self.call.endpoint.free then
     tally.add(self.origin.counters, "pages")
   elseif self.err and self.err.kind ~= "cancelled" then
-    tally.add(self.origin.counters, "failed")
-    tally.group(tally.failures, self.err)
+    tally.fail(self.err, self.origin.counters)
   end
   return (self.page or self.err) ~= nil
 end

@@ -7,7 +7,7 @@ local events = require "su.events"
 ---@class su.Host
 ---@field start? fun(descriptor: integer, step: fun()) Call `step` whenever the descriptor is readable.
 ---@field stop? fun() Nothing is waiting any more.
----@field waiter? fun(abandon: fun()): (fun())?, (fun())? Returns `wait` and `wake` for the running coroutine.
+---@field waiter? fun(abandon: function): function?, function? Returns `wait` and `wake` for the running coroutine.
 ---@field check? fun() Raises if the caller is in no position to wait.
 ---@field spawn? fun(body: fun()) Runs a task as a thread of the host's.
 ---@field report? fun(message: string) Logs a line.

@@ -99,8 +99,9 @@ end
 ---@return su.ClientOptions
 local function applicable_defaults(given, source)
   local defaults = options.merge(settings.defaults)
-  if given.provider and source ~= provider.find(defaults.provider or not (defaults.base_url or defaults.plan) and source or nil)
-  then
+  -- Without --provider, an address or a plan is that of the provider whose key is set; the rest suits any.
+  local bound = defaults.provider or defaults.base_url or defaults.plan
+  if bound and source ~= provider.find(defaults.provider) then
     for _, name in ipairs(PROVIDERS_OWN) do
       defaults[name] = nil
     end
@@ -128,6 +129,7 @@ function settings.resolve(given)
   local simulator = settings.simulator
   if simulator then
     result.key = simulator.key
+    result.gate = result.gate == "machine" and "process" or result.gate
     result.base_url = simulator.url .. (source.sim_path or options.misuse("the simulator does not speak " .. source.name))
   end
   local base_url, host = read_base_url(result.base_url or from_environment(source.url_variable) or source.base_url)
@@ -140,12 +142,7 @@ function settings.resolve(given)
   result.params = options.merge(defaults.params, given.params)
   result.cacert = result.cacert or from_environment("SU_CACERT")
   if result.cacert then
-    local file, problem = io.open(result.cacert)
-    if not file then
-      options.misuse("cannot read cacert: " .. problem)
-    end
-    ---@cast file -?
-    file:close()
+    options.open(result.cacert, "r", "cannot read cacert"):close()
   end
   result.account_name = table.concat({ base_url, result.key, result.gate }, " ")
   if result.gate:find("://") then

@@ -60,6 +60,13 @@ function tally.group(groups, err)
   groups[err.kind], group.count = group, group.count + 1
 end
 
+---@param err su.Failure
+---@param counters? su.Counters Those of the client, if a request failed.
+function tally.fail(err, counters)
+  tally.add(counters or tally.new(), "failed")
+  tally.group(tally.failures, err)
+end
+
 ---@param seconds number
 function tally.time(seconds)
   local index = math.ceil(2 * math.log(math.max(seconds * 1000, 1), 2))

@@ -80,7 +80,7 @@ function text.unknown(what, name, known)
   local names, typed = text.sorted_keys(known), tostring(name):lower():sub(1, 60)
   local best, best_distance = nil, math.max(2, #typed / 3) + 0.1
   for _, candidate in ipairs(names) do
-    local distance = #typed > 3 and candidate:find(typed, 1, true) and 2 or edit_distance(typed, candidate)
+    local distance = #typed > 3 and candidate:find(typed, 1, true) and 2 or edit_distance(typed, candidate:lower())
     if distance < best_distance then
       best, best_distance = candidate, distance
     end

@@ -62,9 +62,8 @@ end
 ---@param err su.Error
 ---@param link su.Link
 local function write_failure(err, link)
-  local details = options.merge(err, { params = next(err.params or {}) and err.params })
+  local details = options.merge(err)
   details.url, details.attempts, details.headers = nil, nil, nil
-  details.params = details.params or nil
   -- A failure that was paid for keeps what came with it.
   details.body = (err.billed == true or err.kind == "unknown") and err.body ~= "" and err.body or nil
   emit({ url = link.url, ok = false, attempts = err.attempts, error = details }, link.data)

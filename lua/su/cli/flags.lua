@@ -79,6 +79,7 @@ end
 ---@return su.Policy|false
 local function load_policy(path)
   local chunk, problem = loadfile(path, "t")
+  ---@type any
   local policy = chunk and chunk()
   if type(policy) ~= "function" and policy ~= false then
     misuse(problem or path .. " must return a retry function, or false")

@@ -71,7 +71,6 @@ function Progress:line(sample)
     left and rate > 0 and ", " .. Progress.duration(left / rate) .. " left" or "")
 end
 
----@private
 function Progress:erase()
   if self.on_screen then
     self.on_screen = false
@@ -83,8 +82,7 @@ end
 ---@param sample su.Sample
 function Progress:show(sample)
   -- Where records go to the same terminal, a live line would run into them.
-  local width = not native.terminal_width(io.stdout) or self.to_file
-  width = width and native.terminal_width(io.stderr)
+  local width = (self.to_file or not native.terminal_width(io.stdout)) and native.terminal_width(io.stderr)
   if width then
     self.on_screen = true
     io.stderr:write("\r", self:line(sample):sub(1, width - 1), "\27[K\r")

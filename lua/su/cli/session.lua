@@ -47,10 +47,10 @@ local function run_work(work, process)
     scheduler.wake(main)
   end
   -- The output must be completed however the script ends.
-  os.exit = function(status) -- luacheck: ignore 122
+  rawset(os, "exit", function(status)
     stop(status == false and 1 or tonumber(status) or 0)
-    tasks.park({})
-  end
+    tasks.park {}
+  end)
   watch_for_interrupt(process, main)
   tasks.spawn(function()
     tasks.run(function()
@@ -83,8 +83,8 @@ end
 ---@param work fun()
 ---@return integer exit_code
 function session.run(args, process, work)
-  if args.report and not io.open(args.report, "a") then
-    options.misuse("cannot write the report " .. args.report)
+  if args.report then
+    options.open(args.report, "a", "cannot write"):close()
   end
   local job = Job.open { output = args.output, store = args.store, fresh = args.fresh, retry_failed = args.retry_failed }
   output.job = job

@@ -23,9 +23,14 @@ function command.open_store(args)
     or options.misuse("name the job with --store URL, or its output with -o FILE")
   if place:find("://") then
     local store = require("su.crawl.redis_store").open(place)
-    return store:exists() and store or options.misuse("Redis has no job called " .. place:match("#([^#]*)$"))
+    if not store:exists() then
+      options.misuse("Redis has no job called " .. place:match("#([^#]*)$"))
+    end
+    return store
+  elseif not native.stat(place) then
+    options.misuse("there is no job at " .. place)
   end
-  return native.stat(place) and require("su.crawl.sqlite_store").open(place) or options.misuse("there is no job at " .. place)
+  return require("su.crawl.sqlite_store").open(place)
 end
 
 ---@param args table

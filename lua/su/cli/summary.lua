@@ -34,10 +34,11 @@ end
 ---@return string
 local function spending(seconds)
   local total = tally.total
+  local unknown = total.possibly_billed + Progress.slots() -- with those that nobody waited for
   local parts = { counted(total.credits, "credit") .. (total.cost > 0 and (" ($%.4f)"):format(total.cost) or "") }
   for _, part in ipairs {
     { total.billed_failures, counted(total.billed_failures, "billed failure") },
-    { total.possibly_billed, total.possibly_billed .. " possibly billed" },
+    { unknown, unknown .. " possibly billed" },
     { total.cached, total.cached .. " from the cache" },
     { total.retries, total.retries .. " retried" },
     { total.refused, total.refused .. " refused (429)" },

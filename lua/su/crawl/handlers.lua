@@ -2,6 +2,7 @@
 local Queue = require "su.queue"
 local core = require "su.core"
 local scheduler = require "su.scheduler"
+local tally = require "su.tally"
 local tasks = require "su.tasks"
 local text = require "su.text"
 
@@ -53,7 +54,9 @@ function Handlers:handle(visit)
     problem = type(problem) == "table" and problem or { message = tostring(problem), trace = problem }
     if not visit.err then
       local id = visit.page.request_id
-      visit:fail({ kind = "handler", message = problem.message, hint = HINT, url = link.url, request_id = id }, true)
+      local failure = { kind = "handler", message = problem.message, hint = HINT, url = link.url, request_id = id }
+      visit:fail(failure, true)
+      tally.fail(failure)
     end
     if not self.reported then
       self.reported = true

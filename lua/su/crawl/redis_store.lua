@@ -151,7 +151,7 @@ function Store:watch(number, wake)
     end
     local words = { "XREAD", "COUNT", 1, "BLOCK", WATCH_MILLISECONDS, "STREAMS", self.prefix .. "queue:" .. number, "$" }
     self.watcher:send(words, false, function(_, problem)
-      return problem and events.after(WATCH_MILLISECONDS / 1000, done) or done()
+      events.after(problem and WATCH_MILLISECONDS / 1000 or 0, done)
     end)
   end
 end

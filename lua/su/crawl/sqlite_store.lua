@@ -22,9 +22,11 @@ local FORMAT = {
 
 local UNFINISHED = "output_end IS NULL AND id NOT IN (SELECT id FROM failures)"
 
+---@alias su.SqliteCrawl { base: integer, last: integer, cursor: integer, waiting: integer, held: integer }
+
 ---@class su.SqliteStore: su.Store
 ---@field private database su.Database
----@field private crawls table<integer, { base: integer, last: integer, cursor: integer, waiting: integer, held: integer }>
+---@field private crawls table<integer, su.SqliteCrawl>
 local Store = { shared = false }
 Store.__index = Store
 
@@ -128,9 +130,9 @@ function Store:requeue(all)
 end
 
 function Store:failures(visit)
-  local rows, last = nil, 0
+  local last = 0
   repeat
-    rows = self.database:run("SELECT id, error, records FROM failures WHERE id > ? ORDER BY id LIMIT 500", last)
+    local rows = self.database:run("SELECT id, error, records FROM failures WHERE id > ? ORDER BY id LIMIT 500", last)
     for _, row in ipairs(rows) do
       last = row[1]
       visit(row[2], row[3])

@@ -92,20 +92,11 @@ function Destination:render()
       return line and (type(record) == "table" and record or { value = record })
     end
   end
-  local part = self.path .. ".job-part"
-  local file = Journal.open(part, self.path)
-  local fine, problem = pcall(function()
-    file:truncate(0)
+  Journal.replace(self.path, self.path .. ".job-part", function(file)
     require("su.formats.csv").write(records, function(rows)
       file:append { rows }
     end, self.columns)
-    assert(os.rename(part, self.path))
   end)
-  file:close()
-  if not fine then
-    os.remove(part)
-    error(problem, 0)
-  end
 end
 
 --- With no job to resume, a CSV file's journal is of no more use, and nor is an empty one.

@@ -1,4 +1,5 @@
 --- Puts each record's body in a file of its own.
+local Journal = require "su.formats.journal"
 local core = require "su.core"
 local options = require "su.options"
 
@@ -32,21 +33,10 @@ function folder.save(path, record)
   if type(record) ~= "table" or type(record.body) ~= "string" then
     return record
   end
-  local name, part = name_for(record), path .. "/.part"
-  local file, problem = io.open(part, "wb")
-  local fine = file ~= nil
-  if file then
-    fine, problem = file:write(record.body)
-    local closed, late_problem = file:close()
-    fine, problem = fine and closed, problem or late_problem
-  end
-  if fine then
-    fine, problem = os.rename(part, path .. "/" .. name)
-  end
-  if not fine then
-    os.remove(part)
-    error(("cannot write %s/%s: %s"):format(path, name, problem), 0)
-  end
+  local name = name_for(record)
+  Journal.replace(path .. "/" .. name, path .. "/.part", function(file)
+    file:append { record.body }
+  end)
   local entry = options.merge(record, { file = name })
   entry.body, entry.body_encoding = nil, nil
   return entry

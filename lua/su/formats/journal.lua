@@ -22,11 +22,7 @@ end
 ---@param name string What the user calls it.
 ---@return su.Journal
 function Journal.open(path, name)
-  local file, problem = io.open(path, "ab")
-  if not file then
-    options.misuse("cannot write " .. problem)
-  end
-  ---@cast file -?
+  local file = options.open(path, "ab", "cannot write")
   local kind = native.stat(file)
   if kind == "file" and not native.lock(file) then
     file:close()
@@ -60,6 +56,24 @@ end
 function Journal:close()
   if self.file ~= io.stdout then
     self.file:close()
+  end
+end
+
+--- Replaces a file in one step with what `write` appends, by way of the file `part`.
+---@param path string
+---@param part string
+---@param write fun(file: su.Journal)
+function Journal.replace(path, part, write)
+  local file = Journal.open(part, path)
+  local fine, problem = pcall(function()
+    file:truncate(0)
+    write(file)
+    assert(os.rename(part, path))
+  end)
+  file:close()
+  if not fine then
+    os.remove(part)
+    error(problem, 0)
   end
 end
 

@@ -4,39 +4,61 @@ local text = require "su.text"
 
 local FLAG = { type = "boolean" }
 local SECONDS = { type = "integer", min = 0, effort = true }
-local COUNTRY = { type = "string", pattern = "^%a%a$", expected = "a two-letter country code" }
+local COUNTRY = { type = "country" }
 
-local ELEMENT = { selector = "required", selector_type = "optional", timeout_ms = "optional" }
-local INPUT = { selector = "required", selector_type = "optional", timeout_ms = "optional", value = "required" }
-local VALUE = { value = "required" }
+---@param words string
+---@return table<string, true>
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch("%S+") do
+    set[word] = true
+  end
+  return set
+end
+
+local ELEMENT = "selector selector_type timeout_ms"
 local ACTIONS = {
-  wait_for = ELEMENT,
-  click = ELEMENT,
-  select = INPUT,
-  type = { selector = "required", selector_type = "optional", timeout_ms = "optional", value = "required", clear = true },
-  wait_for_text = { value = "required", timeout_ms = "optional" },
-  wait = VALUE,
-  scroll = VALUE,
-  press_key = VALUE,
+  wait_for = set_of(ELEMENT),
+  click = set_of(ELEMENT),
+  select = set_of(ELEMENT .. " value"),
+  type = set_of(ELEMENT .. " value clear"),
+  wait_for_text = set_of "value timeout_ms",
+  wait = set_of "value",
+  scroll = set_of "value",
+  press_key = set_of "value",
 }
+local SELECTOR_TYPES = set_of "css xPath className tagName"
+local KEYS = set_of "Enter Tab Escape Backspace Delete Space ArrowUp ArrowDown ArrowLeft ArrowRight Home End PageUp PageDown"
 
----@param steps table[]
+---@param step any
+---@return string? problem
+local function check_step(step)
+  local fields = type(step) == "table" and ACTIONS[step.action]
+  if not fields then
+    return text.unknown("action", type(step) == "table" and step.action, ACTIONS)
+  end
+  for name in pairs(step) do
+    if name ~= "action" and not fields[name] then
+      return text.unknown("field", name, fields)
+    end
+  end
+  local missing = fields.selector and not step.selector and "selector" or fields.value and not step.value and "value"
+  if missing then
+    return ("%s needs a %s"):format(step.action, missing)
+  elseif step.selector_type and not SELECTOR_TYPES[step.selector_type] then
+    return text.unknown("selector_type", step.selector_type, SELECTOR_TYPES)
+  elseif step.action == "press_key" and not KEYS[step.value] then
+    return text.unknown("key", step.value, KEYS)
+  end
+end
+
+---@param steps any[]
 ---@return string? problem
 local function check_steps(steps)
   for index, step in ipairs(steps) do
-    local fields = type(step) == "table" and ACTIONS[step.action]
-    if not fields then
-      return ("step %d: %s"):format(index, text.unknown("action", type(step) == "table" and step.action, ACTIONS))
-    end
-    for name, need in pairs(fields) do
-      if need == "required" and step[name] == nil then
-        return ("step %d (%s) needs a %s"):format(index, step.action, name)
-      end
-    end
-    for name in pairs(step) do
-      if name ~= "action" and not fields[name] then
-        return ("step %d: %s"):format(index, text.unknown("field", name, fields))
-      end
+    local problem = check_step(step)
+    if problem then
+      return ("step %d: %s"):format(index, problem)
     end
   end
 end

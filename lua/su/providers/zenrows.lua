@@ -8,7 +8,7 @@ local PARAMS = {
   mode = { type = "string", one_of = { "auto" }, effort = true },
   js_render = EFFORT,
   premium_proxy = EFFORT,
-  proxy_country = { type = "string", pattern = "^%a%a$", expected = "a two-letter country code", lower = true },
+  proxy_country = { type = "country", lower = true },
   session_id = { type = "integer", min = 0, max = 99999, effort = true },
   custom_headers = FLAG,
   original_status = EFFORT,

@@ -1,0 +1,1 @@
+dofile(os.getenv("SU_ROOT") .. "/examples/love/conf.lua")

@@ -1,0 +1,30 @@
+-- Runs soak_client.lua against nginx and the simulator, while nginx is reloaded and the client's wall clock jumps.
+local json = require "su.json"
+local servers = require "spec.support.servers"
+local system = require "spec.support.system"
+
+return function(count, with_clock_jumps)
+  local sim = servers.sim { limit = 150, latency = 0.005, fail = 0.01, ban_after = 0 }
+  local front, clock = servers.tls(sim), system.write(nil, "+0")
+  local env = front:env()
+  if with_clock_jumps then
+    env.LD_PRELOAD = system.check { "sh", "-c", "echo /usr/lib/*/faketime/libfaketimeMT.so.1" }:match("%S+")
+    env.FAKETIME_TIMESTAMP_FILE, env.FAKETIME_CACHE_DURATION, env.FAKETIME_DONT_FAKE_MONOTONIC = clock, "1", "1"
+  end
+  local client = system.start {
+    system.lua, system.root .. "/spec/support/soak_client.lua", count, sim.url, servers.tls(sim).url, env = env,
+  }
+  local turn = 0
+  while client:running() and turn < 3600 do
+    system.sleep(0.5)
+    turn = turn + 1
+    system.write(clock, turn % 6 < 3 and "+20h" or "+0")
+    if turn % 8 == 3 then
+      front.nginx.process:signal("hup") -- sends GOAWAY
+    end
+  end
+  assert(client:wait(1).code == 0, client:err())
+  local result = json.decode(client:out())
+  result.server = sim:stats()
+  return result
+end
