@@ -20,12 +20,14 @@ end
 function measure.run(api, words)
   api:control("reset", "")
   local figures = system.path()
-  local command = system.words({ "/usr/bin/time", "-o", figures, "-f", "%e %U %S %M", env = api:env(), limit = 3600 }, words)
+  local command =
+    system.words({ "/usr/bin/time", "-o", figures, "-f", "%e %U %S %M", env = api:env(), limit = 3600 }, words)
   local process = system.run(command)
   assert(process.code == 0 or process.code == 3, process:err())
   local seconds, user, kernel, kilobytes = system.read(figures):match("(%S+) (%S+) (%S+) (%S+)\n$")
   local result = api:stats()
-  result.seconds, result.user, result.cpu, result.megabytes = tonumber(seconds), tonumber(user), user + kernel, kilobytes / 1024
+  result.seconds, result.user, result.cpu, result.megabytes =
+    tonumber(seconds), tonumber(user), user + kernel, kilobytes / 1024
   result.process = process
   return result
 end

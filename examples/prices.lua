@@ -1,4 +1,5 @@
--- A spreadsheet of product URLs to a CSV of prices:  su-lua --sim -o prices.csv examples/prices.lua examples/products.csv
+-- A spreadsheet of product URLs to a CSV of prices:
+--   su-lua --sim -o prices.csv examples/prices.lua examples/products.csv
 local su = require "su"
 
 su.crawl {

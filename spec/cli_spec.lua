@@ -61,12 +61,17 @@ describe("su-lua fetch #binary", function()
     assert.same({ 3, true, 200, 1 }, { process.code, page.ok, page.status, page.attempts })
     assert.same({ false, 1, "not_found" }, { failure.ok, failure.attempts, failure.error.kind })
     assert.same({ "base64", "\137PNG" }, { image.body_encoding, json.bytes(image, "body"):sub(1, 4) })
-    assert.matches("2 pages fetched, 1 failed.* 3 credits %(%$0%.003.*1 not_found: .*Take it off.*request %x+", process:err())
+    assert.matches(
+      "2 pages fetched, 1 failed.* 3 credits %(%$0%.003.*1 not_found: .*Take it off.*request %x+",
+      process:err()
+    )
   end)
 
   it("reads a spreadsheet, passes its columns on, and goes past a bad row", function()
-    local sheet = "\239\187\191Stock\r\n\r\nSKU;Url;status\r\n007; https://a.test/1 ;=1+1\r\n8;oops;x\r\n9;https://a.test/1;y\r\n"
-    local process = servers.sim():run { "fetch", "-i", system.write("in.csv", sheet), "-o", "out.csv", "-p", "markdown=true" }
+    local sheet =
+      "\239\187\191Stock\r\n\r\nSKU;Url;status\r\n007; https://a.test/1 ;=1+1\r\n8;oops;x\r\n9;https://a.test/1;y\r\n"
+    local process =
+      servers.sim():run { "fetch", "-i", system.write("in.csv", sheet), "-o", "out.csv", "-p", "markdown=true" }
     assert.equal(3, process.code)
     assert.matches("in.csv:5: .*oops.*1 repeated URL", process:err())
     local csv = system.read(system.path("out.csv"))
@@ -101,29 +106,48 @@ describe("su-lua fetch #binary", function()
 
   it("counts and prices a dry run, with no key", function()
     local list = system.write(nil, "https://a.test/\nhttps://a.test/#b\nhttps://a.test/\nbad\n")
-    local process = su_lua { "fetch", "--dry-run", "--provider", "zenrows", "-p", "js_render=true", "-i", list, "-o", "out" }
+    local process =
+      su_lua { "fetch", "--dry-run", "--provider", "zenrows", "-p", "js_render=true", "-i", list, "-o", "out" }
     assert.equal("2 URLs, at most 10 credits\nleft out: 1 repeated, 1 not valid\n", process:out())
     assert.is_nil(system.read(system.path("out")))
   end)
 
   it("puts bodies in a folder that their names cannot leave", function()
     local process = servers.sim():run {
-      "fetch", "-o", "files/", "https://shop.test/images/1.png", "https://a.test/..%2F..%2F.ssh/../-x", "https://a.test/..",
+      "fetch",
+      "-o",
+      "files/",
+      "https://shop.test/images/1.png",
+      "https://a.test/..%2F..%2F.ssh/../-x",
+      "https://a.test/..",
       provider = "zenrows",
     }
     local records = jobs.records(system.read(system.path("files/index.jsonl")))
     assert.same({ 0, 3 }, { process.code, #records })
     for _, record in ipairs(records) do
       assert.matches("^%w[%w_-]*%.%a+$", record.file)
-      assert.equal(record.url:find("png$") and "\137PNG" or "<!DO", system.read(system.path("files/" .. record.file)):sub(1, 4))
+      assert.equal(
+        record.url:find("png$") and "\137PNG" or "<!DO",
+        system.read(system.path("files/" .. record.file)):sub(1, 4)
+      )
     end
   end)
 
   it("keeps the key out of every file, and scraped text harmless in the summary and the report", function()
     local sim = servers.sim()
     local process = sim:run {
-      "fetch", "-o", "out.jsonl", "--cache", "cache.db", "--report", "report.html", "--policy", script "return false",
-      "https://a.test/?sim_echo=1", "https://a.test/<script>\194\155?sim_echo=1&sim_error=blocked", provider = "zenrows",
+      "fetch",
+      "-o",
+      "out.jsonl",
+      "--cache",
+      "cache.db",
+      "--report",
+      "report.html",
+      "--policy",
+      script "return false",
+      "https://a.test/?sim_echo=1",
+      "https://a.test/<script>\194\155?sim_echo=1&sim_error=blocked",
+      provider = "zenrows",
     }
     assert.equal(1, system.run { "grep", "-rq", sim.key, "." }.code)
     assert.is_nil(process:err():find("\194\155"))
@@ -165,7 +189,8 @@ describe("su-lua run #binary", function()
 
   it("holds one --max-credits for all the script's clients", function()
     local sim = servers.sim()
-    local process = sim:run { "--max-credits", 3, script "for i = 1, 5 do su.client():fetch('https://a.test/' .. i) end" }
+    local process =
+      sim:run { "--max-credits", 3, script "for i = 1, 5 do su.client():fetch('https://a.test/' .. i) end" }
     assert.same({ 4, 3 }, { process.code, sim:stats().credits })
   end)
 
@@ -182,7 +207,8 @@ describe("su-lua run #binary", function()
   it("hands the script what was in flight at Ctrl-C, and then ends it", function()
     local sim = servers.sim { latency = 0.5 }
     local process = sim:start { "--concurrency", 3, script [[
-      for url in su.client():each(function() return "https://a.test/" .. math.random(1e9) end) do su.emit { url = url } end
+      local function endless() return "https://a.test/" .. math.random(1e9) end
+      for url in su.client():each(endless) do su.emit { url = url } end
       su.sleep(1000)]] }
     system.eventually(function() return sim:stats().in_flight == 3 end)
     assert.equal(130, process:signal("int"):wait().code)
@@ -203,7 +229,14 @@ describe("running out #binary", function()
   it("of descriptors only slows the work", function()
     local sim = servers.sim { limit = 400, latency = 0.2 }
     local process = sim:run {
-      before = { "prlimit", "--nofile=256:256" }, "fetch", "--concurrency", 400, "-i", jobs.list(1000), "-o", "out.jsonl",
+      before = { "prlimit", "--nofile=256:256" },
+      "fetch",
+      "--concurrency",
+      400,
+      "-i",
+      jobs.list(1000),
+      "-o",
+      "out.jsonl",
     }
     assert.same({ 0, { ok = 1000 } }, { process.code, jobs.outcomes(system.read(system.path("out.jsonl"))) })
     assert.equal(1000, sim:stats().requests)
@@ -222,7 +255,10 @@ describe("running out #binary", function()
   it("of a reader stops the buying, with a clear error", function()
     local sim = servers.sim()
     local command = ("{ %s fetch --concurrency 5 -i %s; echo $? >&2; } | head -c 1"):format(system.bin, jobs.list(5000))
-    assert.matches("cannot write standard output: Broken pipe\n.*1\n$", system.run { "sh", "-c", command, env = sim:env() }:err())
+    assert.matches(
+      "cannot write standard output: Broken pipe\n.*1\n$",
+      system.run { "sh", "-c", command, env = sim:env() }:err()
+    )
     assert.is_true(sim:stats().requests < 200)
   end)
 end)

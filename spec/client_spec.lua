@@ -50,7 +50,10 @@ describe("a ZenRows client", function()
       block_resources = "image,font", css_extractor = '{"links":"a @href"}',
       js_instructions = '[{"click":"#go"},{"wait":500}]',
     }, last_request(sim).params)
-    assert.same({ 25, 25, 24, URL }, { page.credits, page.concurrency_limit, page.concurrency_remaining, page.final_url })
+    assert.same(
+      { 25, 25, 24, URL },
+      { page.credits, page.concurrency_limit, page.concurrency_remaining, page.final_url }
+    )
     assert.is_true(page.cost > 0)
     assert.matches("^%x+$", page.request_id)
   end)
@@ -73,12 +76,14 @@ describe("a ZenRows client", function()
 end)
 
 describe("checks before sending", function()
-  local client = function(provider) return su.client { provider = provider, key = "k", base_url = "http://127.0.0.1:1" } end
+  local function client(provider, params)
+    return su.client { provider = provider, params = params, key = "k", base_url = "http://127.0.0.1:1" }
+  end
 
   it("raise on a caller's mistake, with a suggestion", function()
     for pattern, mistake in pairs {
       ['did you mean "proxy_country"'] = function() client():fetch(URL, { proxy_contry = "US" }) end,
-      ['did you mean "js_render"'] = function() su.client { provider = "zenrows", key = "k", params = { jsrender = 1 } } end,
+      ['did you mean "js_render"'] = function() client("zenrows", { jsrender = 1 }) end,
       ['did you mean "concurrency"'] = function() su.client { concurency = 5 } end,
       ['did you mean "starter"'] = function() su.client { key = "k", plan = "startr" } end,
       ['did you mean "zenrows"'] = function() su.client { provider = "zenrow" } end,
@@ -124,11 +129,17 @@ describe("checks before sending", function()
   end)
 
   it("know every plan, in any spelling", function()
-    local function limit(provider, plan) return su.client { provider = provider, key = "k", plan = plan }:stats().limit end
+    local function limit(provider, plan)
+      return su.client { provider = provider, key = "k", plan = plan }:stats().limit
+    end
     assert.same({ 20, 25, 200, 400 }, {
       limit(nil, "Pay-as-you-go"), limit(nil, "STARTER"), limit(nil, "business"), limit(nil, "Ultimate") })
     assert.same({ 5, 100, 200 }, {
-      limit("zenrows", "Free"), limit("zenrows", "business"), limit("zenrows", "business_1K"), limit("zenrows", "enterprise") })
+      limit("zenrows", "Free"),
+      limit("zenrows", "business"),
+      limit("zenrows", "business_1K"),
+      limit("zenrows", "enterprise"),
+    })
   end)
 end)
 

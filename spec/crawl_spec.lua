@@ -80,8 +80,9 @@ for kind, make_store in pairs(STORES) do
       local result = crawl {
         client = sim:client { provider = "zenrows" },
         start = {
-          url, url .. "#a", { url = url, params = { js_render = true } }, { url = url, body = "a" }, { url = url, body = "\255" },
-          { url = url, data = 1 }, { url = url, params = {} }, { url = url, method = "get" }, { url = url, body = "\255" },
+          url, url .. "#a", { url = url, params = { js_render = true } }, { url = url, body = "a" },
+          { url = url, body = "\255" }, { url = url, data = 1 }, { url = url, params = {} },
+          { url = url, method = "get" }, { url = url, body = "\255" },
         },
       }
       assert.same({ 5, 4 }, { result.done, result.duplicates })
@@ -157,7 +158,10 @@ for kind, make_store in pairs(STORES) do
 
     it("refuses to mix answers to different parameters", function()
       crawl { start = "https://a.test/" }
-      assert.error_matches(function() crawl { start = "https://a.test/", params = { markdown = true } } end, "parameters {}")
+      assert.error_matches(
+        function() crawl { start = "https://a.test/", params = { markdown = true } } end,
+        "parameters {}"
+      )
     end)
   end)
 end

@@ -95,7 +95,11 @@ describe("ScrapeUnblocker's answers", function()
       return select(2, ask(canned, "scrapeunblocker", servers.answer(429, headers, ""))).retry_after or "none"
     end
     assert.same({ 7, 1.5, 30, 0 }, {
-      retry_after "7", retry_after "1.5", retry_after "Sun, 06 Nov 1994 08:50:07 GMT", retry_after "Sun, 06 Nov 1994 08:00:00 GMT" })
+      retry_after "7",
+      retry_after "1.5",
+      retry_after "Sun, 06 Nov 1994 08:50:07 GMT",
+      retry_after "Sun, 06 Nov 1994 08:00:00 GMT",
+    })
     for _, junk in ipairs { "soon", "-5", "", "1e9", "nan", "12 monkeys" } do
       assert.equal("none", retry_after(junk))
     end
@@ -124,8 +128,8 @@ describe("ZenRows' answers", function()
       AUTH010 = { 402, "forbidden" }, AUTH011 = { 402, "no_subscription" }, AUTH012 = { 402, "no_subscription" },
       AUTH013 = { 402, "quota" }, AUTH014 = { 402, "quota" }, BLK0001 = { 403, "banned" },
       CTX0001 = { 499, "unavailable", "maybe" }, CTX0002 = { 504, "timeout" }, ERR0000 = { 500, "unavailable" },
-      ERR0001 = { 500, "unavailable" }, no_data_extracted = { 422, "no_content" }, blocked_document = { 422, "blocked" },
-      NEW0001 = { 409, "unknown" }, NEW0002 = { 429, "concurrency" },
+      ERR0001 = { 500, "unavailable" }, no_data_extracted = { 422, "no_content" },
+      blocked_document = { 422, "blocked" }, NEW0001 = { 409, "unknown" }, NEW0002 = { 429, "concurrency" },
     } do
       for _, params in ipairs { {}, { original_status = true } } do
         local _, err = ask(canned, "zenrows", servers.answer(row[1], PROBLEM, problem(code, row[1])), "fetch", params)

@@ -25,7 +25,10 @@ describe("the example #binary", function()
   end)
 
   it("prices keeps the spreadsheet's columns", function()
-    assert.same({ "007", "008", "009" }, values(run("prices", nil, system.root .. "/examples/products.csv"), "Our code"))
+    assert.same(
+      { "007", "008", "009" },
+      values(run("prices", nil, system.root .. "/examples/products.csv"), "Our code")
+    )
   end)
 
   it("search_ranks finds the site", function()

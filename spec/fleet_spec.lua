@@ -57,7 +57,7 @@ describe("a fleet #binary", function()
     assert.same({ 25, { ok = 25 } }, { sim:stats().credits, jobs.outcomes(export(store)) })
   end)
 
-  it("doubles no record for a worker that was paused past its lease, and buys again only what it had in flight", function()
+  it("doubles no record of a worker paused past its lease, and buys again only what was in flight", function()
     local sim, store = servers.sim { limit = 10, latency = 0.2 }, servers.redis().url .. "#job"
     local words = { "fetch", "--concurrency", 10, "--store", store, "-i", jobs.list(100) }
     local paused = sim:start(words)

@@ -81,7 +81,10 @@ describe("the gate", function()
   it("takes a given limit as a ceiling, and a lower announced one as the truth", function()
     for _, case in ipairs { { 5, 5 }, { 100, 20 } } do
       local sim = servers.sim { limit = 20, latency = 0.1 }
-      assert.same({ ok = 60 }, jobs.fetch_all(sim:client { provider = "zenrows", concurrency = case[1] }, jobs.urls(60)))
+      assert.same(
+        { ok = 60 },
+        jobs.fetch_all(sim:client { provider = "zenrows", concurrency = case[1] }, jobs.urls(60))
+      )
       assert.same({ case[2], 0 }, { sim:stats().peak, sim:stats().refused })
     end
   end)
@@ -100,7 +103,8 @@ describe("the gate", function()
   it("holds a cancelled request's slot, and hands its late answer to the next who asks", function()
     local sim = servers.sim { limit = 1, latency = 0.3 }
     local client = sim:client { concurrency = 1 }
-    local sent, queued = su.spawn(client.fetch, client, "https://a.test/1"), su.spawn(client.fetch, client, "https://a.test/2")
+    local sent, queued =
+      su.spawn(client.fetch, client, "https://a.test/1"), su.spawn(client.fetch, client, "https://a.test/2")
     await(function() return sim:stats().in_flight == 1 end)
     sent:cancel()
     queued:cancel()
@@ -152,7 +156,10 @@ describe("the gate", function()
     local sim = servers.sim { limit = 100 }
     local urls = jobs.urls(1000, "sim_error=forbidden", "bad.test")
     urls[1001] = "https://good.test/"
-    assert.same({ forbidden = 1000, ok = 1 }, jobs.fetch_all(sim:client { provider = "zenrows", concurrency = 100 }, urls))
+    assert.same(
+      { forbidden = 1000, ok = 1 },
+      jobs.fetch_all(sim:client { provider = "zenrows", concurrency = 100 }, urls)
+    )
     assert.is_true(sim:stats().requests < 15)
   end)
 

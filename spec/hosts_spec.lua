@@ -55,7 +55,8 @@ describe("an event loop", function()
 
   for _, name in ipairs { "luv", "cqueues", "adapter" } do
     it("goes on during a request in the example " .. name, function()
-      local printed = system.check { system.lua, EXAMPLES .. name .. "/main.lua", env = servers.sim { latency = 0.3 }:env() }
+      local printed =
+        system.check { system.lua, EXAMPLES .. name .. "/main.lua", env = servers.sim { latency = 0.3 }:env() }
       assert.matches(name == "adapter" and "^%d+ bytes" or "^%d+ bytes; the clock beat %d%d+ times", printed)
     end)
   end
@@ -85,7 +86,11 @@ describe("a C program #binary", function()
   end)
 
   it("finds no exported symbol but luaopen_, and no signal handler #unsanitized", function()
-    for symbol in system.check { "sh", "-c", ("find %s/lib -name '*.so' | xargs nm -Dj --defined-only"):format(build) }:gmatch("%S+") do
+    for symbol in
+      system
+        .check { "sh", "-c", ("find %s/lib -name '*.so' | xargs nm -Dj --defined-only"):format(build) }
+        :gmatch("%S+")
+    do
       assert.truthy(symbol:find("^luaopen_su_") or symbol:find("%.so:$"), symbol)
     end
     embed(servers.sim(), system.write(nil, [[
@@ -106,7 +111,8 @@ end)
 describe("nginx #hosts", function()
   local function start(sim, locations, directives)
     return servers.nginx {
-      modules = "load_module /usr/lib/nginx/modules/ndk_http_module.so; load_module /usr/lib/nginx/modules/ngx_http_lua_module.so;",
+      modules = "load_module /usr/lib/nginx/modules/ndk_http_module.so;"
+        .. "load_module /usr/lib/nginx/modules/ngx_http_lua_module.so;",
       main = "env SCRAPEUNBLOCKER_KEY; env SCRAPEUNBLOCKER_BASE_URL;",
       workers = 2,
       env = jit_env(sim),
@@ -117,7 +123,9 @@ describe("nginx #hosts", function()
         server {
           listen 127.0.0.1:$port reuseport backlog=1000;
           location /ping { return 200 pong; }
-          location /fetch { content_by_lua_block { ngx.print(assert(client:fetch(ngx.unescape_uri(ngx.var.args))).status, " ", ngx.worker.pid()) } }
+          location /fetch { content_by_lua_block {
+            ngx.print(assert(client:fetch(ngx.var.args)).status, " ", ngx.worker.pid())
+          } }
           location /stats { content_by_lua_block { ngx.print(client:stats().in_flight + client:stats().queued) } }
           %s
         }]]):format(directives or "", locations or ""),
@@ -180,10 +188,16 @@ describe("nginx #hosts", function()
       location /portable { content_by_lua_block { ]] .. PORTABLE .. [[
         local done, from_timer = require("ngx.semaphore").new(), nil
         ngx.timer.at(0, function() from_timer = portable() done:post() end)
-        ngx.say(portable(), ", ", select(2, ngx.thread.wait(ngx.thread.spawn(portable))), ", ", done:wait(30) and from_timer)
+        local _, from_thread = ngx.thread.wait(ngx.thread.spawn(portable))
+        ngx.say(portable(), ", ", from_thread, ", ", done:wait(30) and from_timer)
       } }
-      location /phase { set_by_lua_block $message { return select(2, pcall(client.fetch, client, "https://a.test/")) } return 200 $message; }
-      location /gsub { content_by_lua_block { ngx.print(select(2, pcall(string.gsub, "a", "a", function() su.sleep(1) end))) } }]])
+      location /phase {
+        set_by_lua_block $message { return select(2, pcall(client.fetch, client, "https://a.test/")) }
+        return 200 $message;
+      }
+      location /gsub { content_by_lua_block {
+        ngx.print(select(2, pcall(string.gsub, "a", "a", function() su.sleep(1) end)))
+      } }]])
     assert.equal("40 200 cancelled, 40 200 cancelled, 40 200 cancelled\n", get(nginx, "/portable"))
     assert.matches("cannot wait in nginx's set phase", get(nginx, "/phase"))
     assert.matches("cannot wait inside", get(nginx, "/gsub"))
@@ -248,14 +262,17 @@ describe("nginx #hosts", function()
   it("works with all its timers taken", function()
     local nginx = start(servers.sim(), nil, [[
       lua_max_running_timers 1;
-      init_worker_by_lua_block { ngx.timer.at(0, function() while not ngx.worker.exiting() do ngx.sleep(0.1) end end) }]])
+      init_worker_by_lua_block {
+        ngx.timer.at(0, function() while not ngx.worker.exiting() do ngx.sleep(0.1) end end)
+      }]])
     all_succeed(open_many(nginx, 30))
   end)
 
   it("answers while a DNS look-up is stuck", function()
     -- In a network of its own, with a name server on loopback that never answers.
     local prefix = system.path()
-    local config = system.read(EXAMPLES .. "nginx/nginx.conf"):gsub("worker_processes 2", "master_process off; user root")
+    local config =
+      system.read(EXAMPLES .. "nginx/nginx.conf"):gsub("worker_processes 2", "master_process off; user root")
     local env = jit_env(servers.sim())
     env.SCRAPEUNBLOCKER_BASE_URL = "https://api.stuck.test"
     local printed = system.check { "unshare", "-rnmpf", "sh", "-c", [[
@@ -268,13 +285,18 @@ describe("nginx #hosts", function()
       until [ -e asked ]; do sleep 0.05; done
       curl -s "127.0.0.1:8650/fetch?url=nonsense"; kill $stuck; curl -s 127.0.0.1:8650/metrics]],
       prefix, system.write(nil, config), EXAMPLES .. "nginx/gateway.lua", env = env }
-    assert.matches('^{"hint".*\nsu_requests_total{outcome="invalid_request"} 1\nsu?[^{]*$', printed:gsub("# TYPE [^\n]*\n", ""), nil)
+    assert.matches(
+      '^{"hint".*\nsu_requests_total{outcome="invalid_request"} 1\nsu?[^{]*$',
+      printed:gsub("# TYPE [^\n]*\n", ""),
+      nil
+    )
   end)
 
   it("runs the example gateway", function()
     local sim, port, prefix = servers.sim(), system.free_port(), system.path()
     system.check { "cp", "-r", EXAMPLES .. "nginx", prefix }
-    local nginx = servers.nginx_with(system.read(prefix .. "/nginx.conf"):gsub("8650", port), port, prefix, jit_env(sim))
+    local nginx =
+      servers.nginx_with(system.read(prefix .. "/nginx.conf"):gsub("8650", port), port, prefix, jit_env(sim))
     assert.matches("<h1>", (http.request(nginx.url .. "/fetch?url=https://shop.test/product/1")))
     assert.equal(404, select(2, http.request(nginx.url .. "/fetch?url=https://shop.test/none")))
     assert.matches('su_credits_total 2\n.*su_requests_total{outcome="ok"} 1\n', (http.request(nginx.url .. "/metrics")))

@@ -33,7 +33,8 @@ describe("su.json", function()
 
   it("keeps any bytes whole in a line, wherever they stand (seeded)", function()
     math.randomseed(7)
-    local pieces = { "a", "plain text, sixteen+ bytes", '"', "\\", "\n", "\0", "\127", "é", "€", "𝄞", "\255", "\226\130" }
+    local pieces =
+      { "a", "plain text, sixteen+ bytes", '"', "\\", "\n", "\0", "\127", "é", "€", "𝄞", "\255", "\226\130" }
     for round = 1, 2000 do
       local parts = {}
       for index = 1, math.random(0, round % 100 == 0 and 9000 or 30) do

@@ -46,7 +46,8 @@ describe("the default policy", function()
 
   it("repeats no browser steps or POST that may have run", function()
     local sim = servers.sim()
-    local unblocker, zenrows = sim:client { retry = jobs.hasty }, sim:client { provider = "zenrows", retry = jobs.hasty }
+    local unblocker, zenrows =
+      sim:client { retry = jobs.hasty }, sim:client { provider = "zenrows", retry = jobs.hasty }
     local steps = { steps = { { action = "click", selector = "#buy" } } }
     for name, attempts in pairs { timeout = 1, blocked = 1, reset = 1, unavailable = 2, concurrency = 2 } do
       local url = page("sim_times=1&sim_error=" .. name)
@@ -89,7 +90,11 @@ describe("the building blocks", function()
   end)
 
   it("escalate only as far as needed", function()
-    local retry = su.policy.escalate { { js_render = true }, { js_render = false, premium_proxy = true }, { js_render = true, premium_proxy = true } }
+    local retry = su.policy.escalate {
+      { js_render = true },
+      { js_render = false, premium_proxy = true },
+      { js_render = true, premium_proxy = true },
+    }
     local client = servers.sim():client { provider = "zenrows", retry = retry }
     for needs, credits in pairs { js_render = 5, premium_proxy = 10, ["js_render,premium_proxy"] = 25 } do
       assert.equal(credits, assert(client:fetch(page("sim_needs=" .. needs))).credits)
@@ -104,7 +109,10 @@ describe("the building blocks", function()
     local _, err = client:fetch(page "", { response_type = "markdown" })
     assert.matches("scrapeunblocker has no parameter response_type", err.message)
     local retry = su.policy.fail_over(up:client(), false, { response_type = su.json.null, markdown = true })
-    assert.matches("markdown", assert(client:fetch(page "", { response_type = "markdown" }, { retry = retry })).content_type)
+    assert.matches(
+      "markdown",
+      assert(client:fetch(page "", { response_type = "markdown" }, { retry = retry })).content_type
+    )
   end)
 
   it("choose by kind", function()

@@ -100,7 +100,10 @@ describe("a job #binary", function()
     assert.equal(4, sim:run(words).code)
     sim:set { credits = 1000 }
     assert.same({ 0, 50 }, { sim:run(words).code, sim:stats().billed })
-    assert.same({ 50 }, { select(2, output("out.csv"):gsub("\r\nhttps://site.test/page/%d+,", "")), output("out.csv"):match("quota") })
+    assert.same(
+      { 50 },
+      { select(2, output("out.csv"):gsub("\r\nhttps://site.test/page/%d+,", "")), output("out.csv"):match("quota") }
+    )
   end)
 
   it("refuses a second run on its output", function()

@@ -11,7 +11,9 @@ local GATES = {
 }
 
 local function start_worker(sim, gate, name, count, flags)
-  return sim:start(system.words({ "fetch", "--gate", gate, "-i", jobs.list(count, name) }, flags or { "--concurrency", 12 }))
+  return sim:start(
+    system.words({ "fetch", "--gate", gate, "-i", jobs.list(count, name) }, flags or { "--concurrency", 12 })
+  )
 end
 
 local function lines(process)
@@ -50,7 +52,8 @@ for kind, make_gate in pairs(GATES) do
     if kind ~= "process" then
       it("is shared fairly by processes that are each told the whole limit #binary", function()
         local sim, gate = servers.sim { limit = 12, latency = 0.05 }, make_gate()
-        local workers = { start_worker(sim, gate, "a", 9000), start_worker(sim, gate, "b", 9000), start_worker(sim, gate, "c", 9000) }
+        local workers =
+          { start_worker(sim, gate, "a", 9000), start_worker(sim, gate, "b", 9000), start_worker(sim, gate, "c", 9000) }
         system.eventually(function() return math.min(lines(workers[1]), lines(workers[2]), lines(workers[3])) > 20 end)
         sim:control("reset", "")
         system.eventually(function() return sim:stats().requests > 450 end)
@@ -103,8 +106,10 @@ end
 describe("the machine's gate #binary", function()
   it("is the same for cron as for a login shell", function()
     local sim = servers.sim { limit = 12, latency = 0.05 }
-    local shell = sim:start { "fetch", "--concurrency", 12, "-i", jobs.list(150, "a"), env = { XDG_RUNTIME_DIR = system.path("") } }
-    local cron = sim:start { "fetch", "--concurrency", 12, "-i", jobs.list(150, "b"), env = { HOME = "/", TMPDIR = "/var/tmp" } }
+    local shell =
+      sim:start { "fetch", "--concurrency", 12, "-i", jobs.list(150, "a"), env = { XDG_RUNTIME_DIR = system.path("") } }
+    local cron =
+      sim:start { "fetch", "--concurrency", 12, "-i", jobs.list(150, "b"), env = { HOME = "/", TMPDIR = "/var/tmp" } }
     assert.same({ 0, 0, 0 }, { shell:wait().code, cron:wait().code, sim:stats().refused })
   end)
 
@@ -112,7 +117,8 @@ describe("the machine's gate #binary", function()
     local sim = servers.sim { limit = 12, latency = 0.05 }
     local workers = { start_worker(sim, "machine", "a", 500), start_worker(sim, "machine", "b", 500) }
     system.eventually(function() return lines(workers[1]) > 10 and lines(workers[2]) > 10 end)
-    local path = system.check { "sh", "-c", ("readlink /proc/%d/fd/* | grep /gate"):format(workers[1].pid) }:match("%S+")
+    local path =
+      system.check { "sh", "-c", ("readlink /proc/%d/fd/* | grep /gate"):format(workers[1].pid) }:match("%S+")
     assert.equal("600\n700\n", system.check { "stat", "-c", "%a", path, path:match("(.*)/") })
     assert.is_nil((path .. system.read(path)):find(sim.key, 1, true))
     for _, damage in ipairs { "head -c 300 /dev/urandom > $0", ": > $0", "rm $0", "rm $0; ln -s /nonexistent $0" } do

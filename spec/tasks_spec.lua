@@ -152,7 +152,8 @@ describe("a request", function()
       require "cjson"
       setmetatable(_G, { __newindex = function(_, name) error(name) end })
       assert(require("su").client():fetch("https://a.test/"))
-      for line in io.lines("/proc/self/maps") do io.write(line:match("su/native/%w+") or "") end]]), env = servers.sim():env() }
+      for line in io.lines("/proc/self/maps") do io.write(line:match("su/native/%w+") or "") end
+    ]]), env = servers.sim():env() }
     assert.same({ 0, "" }, { process.code, process:out() })
   end)
 end)

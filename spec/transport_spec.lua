@@ -35,7 +35,11 @@ describe("TLS", function()
     local front = servers.tls(servers.sim())
     local bundle, certificate = "/etc/ssl/certs/ca-certificates.crt", front.cacert
     front.cacert = nil
-    local script = ('mount --bind %s %s && mount --bind %s "$SSL_CERT_FILE" && exec "$@"'):format(certificate, bundle, certificate)
+    local script = ('mount --bind %s %s && mount --bind %s "$SSL_CERT_FILE" && exec "$@"'):format(
+      certificate,
+      bundle,
+      certificate
+    )
     local process = front:run {
       before = { "unshare", "-rm", "sh", "-c", script, "sh" }, "fetch", "https://a.test/",
       env = { SSL_CERT_FILE = os.getenv("SU_CURL_BUNDLE") or bundle },
@@ -55,7 +59,7 @@ describe("connections", function()
   end)
 
   for _, case in ipairs { { streams = 100 }, { streams = 4 }, { http1 = true } } do
-    it("carry 400 requests at once with " .. (case.streams and case.streams .. " streams each" or "HTTP/1.1"), function()
+    it(("carry 400 requests at once with %s streams each"):format(case.streams or "no"), function()
       local sim = servers.sim { limit = 400, latency = 1000 }
       local client = servers.tls(sim, case):client { concurrency = 400, retry = jobs.hasty }
       local task = su.spawn(jobs.fetch_all, client, jobs.urls(500))

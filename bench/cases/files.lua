@@ -5,7 +5,8 @@ local servers = require "spec.support.servers"
 local system = require "spec.support.system"
 
 local PAGES = 20000
-local api, list, store = measure.api { limit = 400, latency = 0.05, page_bytes = 20000 }, jobs.list(PAGES), servers.redis().url .. "#job"
+local api, list, store =
+  measure.api { limit = 400, latency = 0.05, page_bytes = 20000 }, jobs.list(PAGES), servers.redis().url .. "#job"
 
 local function fetch(...)
   return system.words({ system.bin, "fetch", "--concurrency", 400, "-i", list }, { ... })

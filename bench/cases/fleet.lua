@@ -10,7 +10,8 @@ local function work_of(redis)
   return cpu, tonumber(info:match("cmdstat_eval:calls=(%d+)") or 0), tonumber(info:match("used_memory:(%d+)"))
 end
 
-measure.heading "Workers | Limit | Latency | URLs | 429s | Billed twice | Slots busy | Pages per second | Redis: µs per page | Scripts per page | Bytes per 2 KB page"
+measure.heading("Workers | Limit | Latency | URLs | 429s | Billed twice | Slots busy | Pages per second"
+  .. " | Redis: µs per page | Scripts per page | Bytes per 2 KB page")
 for _, case in ipairs { { 3, 100, 1, 2000 }, { 16, 400, 1, 2000 }, { 16, 400, 1, 8000 }, { 3, 400, 0.05, 30000 } } do
   local count, limit, latency, pages = table.unpack(case)
   local api, redis = measure.api { limit = limit, latency = latency }, servers.redis { "--appendonly", "yes" }
@@ -24,7 +25,19 @@ for _, case in ipairs { { 3, 100, 1, 2000 }, { 16, 400, 1, 2000 }, { 16, 400, 1,
   end
   local seconds, stats, cpu, scripts, memory = system.now() - started, api:stats(), work_of(redis)
   assert(jobs.outcomes(system.check { system.bin, "export", "--store", redis.url .. "#job" }).ok == pages)
-  measure.row("%d | %d | %g s | %d | %d | %d | %.1f%% | %.0f | %.0f | %.2f | %.0f", count, limit, latency, pages, stats.refused,
-    stats.billed_twice, 100 * stats.busy, pages / seconds, (cpu - cpu_before) / pages * 1e6, scripts / pages, (memory - memory_before) / pages)
+  measure.row(
+    "%d | %d | %g s | %d | %d | %d | %.1f%% | %.0f | %.0f | %.2f | %.0f",
+    count,
+    limit,
+    latency,
+    pages,
+    stats.refused,
+    stats.billed_twice,
+    100 * stats.busy,
+    pages / seconds,
+    (cpu - cpu_before) / pages * 1e6,
+    scripts / pages,
+    (memory - memory_before) / pages
+  )
   system.clean_up()
 end

@@ -4,7 +4,9 @@ local measure = require "bench.measure"
 local system = require "spec.support.system"
 
 local function start(api, provider, name, count, flags)
-  return api:start(system.words({ "fetch", "-i", jobs.list(count, name), "-o", name .. ".jsonl", provider = provider }, flags))
+  return api:start(
+    system.words({ "fetch", "-i", jobs.list(count, name), "-o", name .. ".jsonl", provider = provider }, flags)
+  )
 end
 
 local function three_processes(api, provider)
@@ -55,7 +57,7 @@ local SCENARIOS = {
   },
 }
 
-measure.heading "Scenario | Provider | Sent | 429s | Billed twice | Free slots busy once started | From the first request"
+measure.heading "Scenario | Provider | Sent | 429s | Billed twice | Slots busy once started | From the start"
 for _, scenario in ipairs(SCENARIOS) do
   for _, provider in ipairs { "scrapeunblocker", "zenrows" } do
     local api = measure.api(scenario[2])

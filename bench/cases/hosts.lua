@@ -15,7 +15,10 @@ local function gateway(sim)
       proxy_set_header Connection ""; proxy_set_header x-scrapeunblocker-key %s;
     }
     location = /fetch]]):format(sim.key)
-  local config = system.read(prefix .. "/nginx.conf"):gsub("8650", port .. " reuseport"):gsub("location = /fetch", proxy)
+  local config = system
+    .read(prefix .. "/nginx.conf")
+    :gsub("8650", port .. " reuseport")
+    :gsub("location = /fetch", proxy)
     :gsub("  server {", ("upstream sim { server %s; keepalive 4; }\n server {"):format(sim.url:match("//(.*)")))
   return servers.nginx_with(config, port, prefix, env), port
 end
@@ -37,7 +40,8 @@ local function median_latency(port, path)
 end
 
 local function cpu_of_workers(nginx)
-  local command = "for pid in $(pgrep -P %d); do cat /proc/$pid/task/*/schedstat; done | awk '{ sum += $1 } END { print sum / 1e9 }'"
+  local command =
+    "for pid in $(pgrep -P %d); do cat /proc/$pid/task/*/schedstat; done | awk '{ sum += $1 } END { print sum / 1e9 }'"
   return tonumber(system.check { "sh", "-c", command:format(nginx.process.pid) })
 end
 

@@ -23,7 +23,9 @@ http {
 for _, size in ipairs { { "2 KB", 2000, 40000 }, { "200 KB", 200000, 6000 } } do
   local api, list = measure.api { limit = 400, latency = 0.05, page_bytes = size[2] }, jobs.list(size[3])
   local each, jit, baseline = ("require('bench.hosts.each')(%q, 'out.jsonl')"):format(list), measure.jit_env(api), nil
-  local ticks = "local su = require 'su' su.spawn(function() %s end) while su.tick(0.004) do require('socket').sleep(0.001) end"
+  local ticks =
+    "local su = require 'su' su.spawn(function() %s end) while su.tick(0.004) do require('socket').sleep(0.001) end"
+  local config = system.write(nil, NGINX:format(each))
   measure.heading(size[1] .. " pages | CPU µs per page | Ratio to fetch | Peak MB")
   for _, interface in ipairs {
     { "su-lua fetch", measure.fetch(400, list) },
@@ -31,7 +33,7 @@ for _, size in ipairs { { "2 KB", 2000, 40000 }, { "200 KB", 200000, 6000 } } do
     { "client:each", { "env", "LUA_PATH=" .. package.path, "LUA_CPATH=" .. package.cpath, "lua5.4", "-e", each } },
     { "LuaJIT", { "luajit", "-e", each, env = jit } },
     { "su.tick on LuaJIT", { "luajit", "-e", ticks:format(each), env = jit } },
-    { "nginx", { "/usr/sbin/nginx", "-e", "stderr", "-p", ".", "-c", system.write(nil, NGINX:format(each)), env = jit } },
+    { "nginx", { "/usr/sbin/nginx", "-e", "stderr", "-p", ".", "-c", config, env = jit } },
   } do
     local run = measure.median(api, interface[2])
     assert(run.billed == size[3], interface[1])
@@ -45,7 +47,11 @@ local sim = servers.sim { latency = 0 }
 local secure, trusting = servers.tls(sim), servers.tls(sim)
 trusting.cacert = system.write(nil, system.read("/etc/ssl/certs/ca-certificates.crt") .. system.read(trusting.cacert))
 measure.heading "Start to first request, median of 21 | ms"
-for _, case in ipairs { { "plain HTTP", sim }, { "TLS, one trusted certificate", secure }, { "TLS, the system's bundle", trusting } } do
+for _, case in ipairs {
+  { "plain HTTP", sim },
+  { "TLS, one trusted certificate", secure },
+  { "TLS, the system's bundle", trusting },
+} do
   local delays = {}
   for index = 1, 21 do
     sim:control("reset", "")

@@ -7,8 +7,20 @@ local SLOTS, PEERS = 400, system.root .. "/bench/peers/"
 
 local function curl(api, count)
   return {
-    "curl", "-s", "--http1.1", "--parallel", "--parallel-immediate", "--parallel-max", 300, "--cacert", api.cacert, "-d", "",
-    "-H", "x-scrapeunblocker-key: " .. api.key, ("%s/getPageSource?url=https://site.test/page/[1-%d]"):format(api.url, count),
+    "curl",
+    "-s",
+    "--http1.1",
+    "--parallel",
+    "--parallel-immediate",
+    "--parallel-max",
+    300,
+    "--cacert",
+    api.cacert,
+    "-d",
+    "",
+    "-H",
+    "x-scrapeunblocker-key: " .. api.key,
+    ("%s/getPageSource?url=https://site.test/page/[1-%d]"):format(api.url, count),
   }
 end
 
@@ -16,21 +28,25 @@ local bars = {}
 
 local function draw(label, ratio, ours)
   local y = 26 + 20 * #bars
-  bars[#bars + 1] = ('<text x="250" y="%d" text-anchor="end">%s</text><rect x="258" y="%d" width="%.0f" height="14" fill="%s"/>'
-    .. '<text x="%.0f" y="%d">%.2f</text>'):format(y + 12, label, y, 300 * ratio, ours and "#2f7fd0" or "#aaa", 264 + 300 * ratio, y + 12, ratio)
+  bars[#bars + 1] = (
+    '<text x="250" y="%d" text-anchor="end">%s</text><rect x="258" y="%d" width="%.0f" height="14" fill="%s"/>'
+    .. '<text x="%.0f" y="%d">%.2f</text>'
+  ):format(y + 12, label, y, 300 * ratio, ours and "#2f7fd0" or "#aaa", 264 + 300 * ratio, y + 12, ratio)
 end
 
 for _, size in ipairs { { "2 KB", 2000, 40000 }, { "200 KB", 200000, 6000 } } do
   local api, count = measure.api { limit = SLOTS, latency = 0.05, page_bytes = size[2] }, size[3]
   local list, baseline = jobs.list(count), nil
-  measure.heading(size[1] .. " pages | CPU µs per page (in user code) | Ratio | Peak MB | Ratio | Pages per second | 429s")
+  measure.heading(
+    size[1] .. " pages | CPU µs per page (in user code) | Ratio | Peak MB | Ratio | Pages per second | 429s"
+  )
   for _, client in ipairs {
     { "aiohttp on uvloop", measure.aiohttp(SLOTS, list) },
     { "su-lua fetch", measure.fetch(SLOTS, list) },
     { "su-lua fetch --http 1.1", measure.fetch(SLOTS, list, "--http", "1.1") },
     { "bare libcurl, HTTP/1.1, no output", { system.root .. "/build/5.4/floor", count, SLOTS } },
     { "curl --parallel (300 at most), no JSON", curl(api, count) },
-    { "Scrapy", { "/usr/bin/python3", PEERS .. "scrapy_client.py", jobs.list(count // 4), "out.jsonl", SLOTS } },
+    { "Scrapy", { "/usr/bin/python3", PEERS .. "scrapy_client.py", jobs.list(count / 4), "out.jsonl", SLOTS } },
   } do
     local run = measure.median(api, client[2])
     local cpu = run.cpu / run.billed * 1e6

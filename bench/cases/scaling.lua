@@ -18,5 +18,13 @@ for _, case in ipairs {
   { "400 to 4,000 slots, ten URLs each", { 4000, 2000, 400, 1 }, { 40000, 2000, 4000, 1 } },
 } do
   local small, large = run(table.unpack(case[2])), run(table.unpack(case[3]))
-  measure.row("%s | %.2f, %.2f | %.1f | %.0f, %.0f", case[1], small.cpu, large.cpu, large.cpu / small.cpu, small.megabytes, large.megabytes)
+  measure.row(
+    "%s | %.2f, %.2f | %.1f | %.0f, %.0f",
+    case[1],
+    small.cpu,
+    large.cpu,
+    large.cpu / small.cpu,
+    small.megabytes,
+    large.megabytes
+  )
 end

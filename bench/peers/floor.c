@@ -39,7 +39,8 @@ static size_t drop(char *data, size_t one, size_t size, void *user) {
 
 static void start(CURL *easy, long number) {
     char url[256];
-    snprintf(url, sizeof url, "%s/getPageSource?url=https://site.test/page/%ld", getenv("SCRAPEUNBLOCKER_BASE_URL"), number);
+    snprintf(url, sizeof url, "%s/getPageSource?url=https://site.test/page/%ld", getenv("SCRAPEUNBLOCKER_BASE_URL"),
+             number);
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_multi_add_handle(multi, easy);
 }

@@ -100,7 +100,7 @@ bool su_exchange_open(struct su_exchange *exchange, CURLSH *share) {
     curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 16384L); /* the least; every request over TLS holds one */
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* never wait for a stuck DNS look-up */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);            /* never wait for a stuck DNS look-up */
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);

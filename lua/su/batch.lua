@@ -59,8 +59,8 @@ function Batch:rest(request, resting)
   self.resting = self.resting + (resting and 1 or -1)
 end
 
---- How many more requests keep the gate fed: one for each slot, and up to one waiting behind it. Results that have not been
---- read count too, which is what holds the input back when the reader is slow.
+--- How many more requests keep the gate fed: one for each slot, and up to one waiting behind it. Results that have
+--- not been read count too, which is what holds the input back when the reader is slow.
 ---@return integer
 function Batch:room()
   if not self.account then

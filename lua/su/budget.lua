@@ -28,7 +28,10 @@ end
 ---@param cap number
 ---@return su.Budget
 function Budget.new(cap)
-  return setmetatable({ cap = cap, purse = own_purse, used = 0, reservations = 0, claims = Queue.new(), claimed = 0 }, Budget)
+  return setmetatable(
+    { cap = cap, purse = own_purse, used = 0, reservations = 0, claims = Queue.new(), claimed = 0 },
+    Budget
+  )
 end
 
 --- A claim that does not fit waits while others are out, since a failure gives its credits back.

@@ -150,7 +150,9 @@ function Call.new(settings, name, given, request)
   options.check("request", request, OPTION_TYPES)
   for option in pairs(endpoint.params and given or {}) do
     if OPTION_TYPES[option] and not endpoint.params[option] then
-      options.misuse(("%s is not a parameter of %s but an option, and options are the next argument"):format(option, owner))
+      options.misuse(
+        ("%s is not a parameter of %s but an option, and options are the next argument"):format(option, owner)
+      )
     end
   end
 

@@ -214,7 +214,8 @@ function Crawl:loop()
     end
     if self.handlers.arrived.size == 0 and not self:has_news() then
       local fed = self.news.full or self.feeder.done and not self.feeder.entries[1]
-      if self.batch.size + self.handlers.unfinished == 0 and (self:is_stopping() or fed and self.news.unfinished == 0) then
+      local idle = self.batch.size + self.handlers.unfinished == 0
+      if idle and (self:is_stopping() or fed and self.news.unfinished == 0) then
         return
       elseif self:room() > 0 then
         self.job.store:watch(self.number, on_change)

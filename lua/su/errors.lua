@@ -42,7 +42,7 @@ errors.kinds = {
   credit_limit = { "The card is being charged, which often takes a minute. Else pay the invoice.", outcome = "barred" },
   payment_failed = { "Update the card and pay the open invoice; a new plan does not clear it.", outcome = "barred" },
   banned = { "Stop for some minutes, and mend what was failing. If it lasts, ask support.", outcome = "barred" },
-  concurrency = { "Check the plan's limit, and whether something else uses this key.", outcome = "refused", transient = true },
+  concurrency = { "Check the plan's limit, and who else uses this key.", outcome = "refused", transient = true },
   invalid_request = { "Mend the URL or the parameters; the same request will fail again.", outcome = "struck" },
   forbidden = { "The vendor will not fetch this. Leave it out, or ask support.", outcome = "struck" },
   blocked = { "Try another proxy_country, a dearer setting, or again in a few minutes.", transient = true },

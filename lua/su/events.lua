@@ -89,7 +89,7 @@ function events.defer(action)
   deferred[#deferred + 1] = action
 end
 
---- Pages enter Lua about this many bytes at a time, so that each is dealt with and freed while it is still in the cache.
+--- Pages enter Lua about this many bytes at a time, so that each is dealt with and freed before the next.
 local BYTES_PER_TURN = 2 ^ 20
 
 ---@param id? integer

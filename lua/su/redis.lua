@@ -76,7 +76,9 @@ end
 ---@param problem? string
 function Redis:note(down, problem)
   if down and not self.down then
-    scheduler.report(("cannot use %s (%s); keeping results until it is back"):format(self.name, text.printable(problem)))
+    scheduler.report(
+      ("cannot use %s (%s); keeping results until it is back"):format(self.name, text.printable(problem))
+    )
   elseif self.down and not down then
     scheduler.report(self.name .. " is back")
   end

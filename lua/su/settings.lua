@@ -69,7 +69,9 @@ local function read_key(source, given, chosen)
   local key = given and given:match("^%s*(.*%S)") or not given and from_environment(source.key_variable)
   if not key then
     local other = not chosen and ", or ZENROWS_API_KEY for ZenRows" or ""
-    options.misuse(("no API key: set %s%s. To rehearse without one, use su-lua --sim."):format(source.key_variable, other))
+    options.misuse(
+      ("no API key: set %s%s. To rehearse without one, use su-lua --sim."):format(source.key_variable, other)
+    )
   end
   ---@cast key string
   if key:find("[^!-~]") then
@@ -130,7 +132,8 @@ function settings.resolve(given)
   if simulator then
     result.key = simulator.key
     result.gate = result.gate == "machine" and "process" or result.gate
-    result.base_url = simulator.url .. (source.sim_path or options.misuse("the simulator does not speak " .. source.name))
+    result.base_url = simulator.url
+      .. (source.sim_path or options.misuse("the simulator does not speak " .. source.name))
   end
   local base_url, host = read_base_url(result.base_url or from_environment(source.url_variable) or source.base_url)
   local plan_slots = result.plan and provider.slots(source, result.plan)

@@ -121,7 +121,11 @@ function servers.nginx_with(config, port, prefix, env)
   local process = system.start { "/usr/sbin/nginx", "-p", prefix, "-e", prefix .. "/error.log", "-c", path, env = env }
   process.stop_with = "term"
   await_port(port, process)
-  return { process = process, url = "http://127.0.0.1:" .. port, log = function() return system.read(prefix .. "/error.log") end }
+  return {
+    process = process,
+    url = "http://127.0.0.1:" .. port,
+    log = function() return system.read(prefix .. "/error.log") end,
+  }
 end
 
 function servers.nginx(parts)
@@ -181,7 +185,8 @@ end
 function servers.redis(flags)
   local port, folder = system.free_port(), system.path()
   system.check { "mkdir", folder }
-  local command = system.words({ "redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", "" }, flags or {})
+  local command =
+    system.words({ "redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", "" }, flags or {})
   local redis = setmetatable({ port = port, url = "redis://127.0.0.1:" .. port, command = command }, Redis)
   redis:start()
   return redis

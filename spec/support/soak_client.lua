@@ -21,7 +21,8 @@ local function sample()
   local descriptors = listing:read("*n")
   status:close()
   listing:close()
-  return { resident = tonumber(text:match("VmRSS:%s*(%d+)")), heap = collectgarbage("count"), descriptors = descriptors }
+  local resident = tonumber(text:match("VmRSS:%s*(%d+)"))
+  return { resident = resident, heap = collectgarbage("count"), descriptors = descriptors }
 end
 
 local pending, outcomes, samples, made, ended = {}, {}, {}, 0, 0

@@ -97,7 +97,8 @@ end
 function Progress:sample()
   local in_flight, limit = Progress.slots()
   local total, at = tally.total, core.now() - self.started
-  local sample = { at = at, in_flight = in_flight, limit = limit, done = total.pages + total.failed, credits = total.credits }
+  local sample =
+    { at = at, in_flight = in_flight, limit = limit, done = total.pages + total.failed, credits = total.credits }
   table.insert(self.recent, sample)
   if #self.recent > RATE_SECONDS / SAMPLE_SECONDS then
     table.remove(self.recent, 1)
@@ -135,7 +136,14 @@ end
 ---@return su.Progress
 function Progress.start(quiet, to_file)
   local self = setmetatable({
-    started = core.now(), samples = {}, recent = {}, stride = 1, count = 0, shown_at = 0, quiet = quiet, to_file = to_file,
+    started = core.now(),
+    samples = {},
+    recent = {},
+    stride = 1,
+    count = 0,
+    shown_at = 0,
+    quiet = quiet,
+    to_file = to_file,
   }, Progress)
   scheduler.attach {
     report = function(message)

@@ -63,7 +63,11 @@ local function chart(shapes, highest, labels)
       :format(LEFT, y_at(share), x_at(1), LEFT - 6, y_at(share) + 4, highest * share)
   end
   for _, label in ipairs(labels) do
-    parts[#parts + 1] = ('<text x="%.1f" y="%d" text-anchor="middle">%s</text>'):format(x_at(label[1]), HEIGHT - 6, label[2])
+    parts[#parts + 1] = ('<text x="%.1f" y="%d" text-anchor="middle">%s</text>'):format(
+      x_at(label[1]),
+      HEIGHT - 6,
+      label[2]
+    )
   end
   return table.concat(parts) .. shapes .. "</svg>"
 end
@@ -87,7 +91,13 @@ local function over_time(samples, field, line)
   for index = 0, 4 do
     labels[index + 1] = { index / 4, Progress.duration(seconds * index / 4) }
   end
-  local area = ('<polygon class="area" points="%.1f,%.1f %s %.1f,%.1f"/>'):format(x_at(0), y_at(0), points(field), x_at(1), y_at(0))
+  local area = ('<polygon class="area" points="%.1f,%.1f %s %.1f,%.1f"/>'):format(
+    x_at(0),
+    y_at(0),
+    points(field),
+    x_at(1),
+    y_at(0)
+  )
   return chart(area .. (line and ('<polyline class="limit" points="%s"/>'):format(points(line)) or ""), highest, labels)
 end
 
@@ -107,7 +117,10 @@ local function latency()
       :format(x_at(left) + 1, top, x_at(1 / span) - LEFT - 2, y_at(0) - top)
     local milliseconds = 2 ^ (index / 2)
     if (last - index) % math.ceil(span / 10) == 0 then
-      labels[#labels + 1] = { left + 1 / span, milliseconds < 1000 and ("%.0f ms"):format(milliseconds) or Progress.duration(milliseconds / 1000) }
+      labels[#labels + 1] = {
+        left + 1 / span,
+        milliseconds < 1000 and ("%.0f ms"):format(milliseconds) or Progress.duration(milliseconds / 1000),
+      }
     end
   end
   return chart(table.concat(bars), highest, labels)

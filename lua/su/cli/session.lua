@@ -86,7 +86,8 @@ function session.run(args, process, work)
   if args.report then
     options.open(args.report, "a", "cannot write"):close()
   end
-  local job = Job.open { output = args.output, store = args.store, fresh = args.fresh, retry_failed = args.retry_failed }
+  local job =
+    Job.open { output = args.output, store = args.store, fresh = args.fresh, retry_failed = args.retry_failed }
   output.job = job
   local progress = Progress.start(args.quiet, args.output ~= nil or args.store ~= nil)
   local code = run_work(work, process)

@@ -61,7 +61,8 @@ function summary.gather(job, progress, failures, code)
     lines[1] = spending(progress.seconds or 0)
   end
   if crawl and crawl.result.duplicates > 0 and not job.resumed and status and not job.store.shared then
-    lines[#lines + 1] = counted(crawl.result.duplicates, "repeated URL") .. " skipped, with any other columns of those rows"
+    lines[#lines + 1] = counted(crawl.result.duplicates, "repeated URL")
+      .. " skipped, with any other columns of those rows"
   end
   local shared = status and job.store.shared
   if status and (path or shared) then

@@ -8,7 +8,14 @@ local text = require "su.text"
 local READ_AHEAD = 256
 
 local LINK_FIELDS = {
-  problem = true, handler = true, data = true, params = true, endpoint = true, method = true, body = true, headers = true,
+  problem = true,
+  handler = true,
+  data = true,
+  params = true,
+  endpoint = true,
+  method = true,
+  body = true,
+  headers = true,
 }
 
 ---@class su.Feeder: su.Spot

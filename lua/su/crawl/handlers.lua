@@ -25,7 +25,8 @@ Handlers.__index = Handlers
 ---@param conclude fun(visit: su.Visit)
 ---@return su.Handlers
 function Handlers.new(recipe, conclude)
-  local self = { recipe = recipe, conclude = conclude, arrived = Queue.new(), unfinished = 0, slow = true, deadline = 0 }
+  local self =
+    { recipe = recipe, conclude = conclude, arrived = Queue.new(), unfinished = 0, slow = true, deadline = 0 }
   return setmetatable(self, Handlers)
 end
 

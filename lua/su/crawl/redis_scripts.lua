@@ -38,7 +38,8 @@ scripts.sync = PRELUDE .. [[
 if redis.call('EXISTS', job .. 'notes') == 0 then
   return redis.error_reply('ERR the job is gone: Redis has lost its data, or the job was started afresh')
 end
-local number, want, max_pages, recover, take_over = argument(), tonumber(argument()), tonumber(argument()), argument(), argument()
+local number, want, max_pages = argument(), tonumber(argument()), tonumber(argument())
+local recover, take_over = argument(), argument()
 local queue, later, duplicates = job .. 'queue:' .. number, job .. 'later:' .. number, 0
 if redis.call('SADD', job .. 'crawls', number) == 1 then
   redis.call('XGROUP', 'CREATE', queue, 'workers', '0', 'MKSTREAM')
@@ -176,8 +177,9 @@ return { page[1], found }
 scripts.status = PRELUDE .. [[
 local unfinished, held = 0, 0
 for _, number in ipairs(redis.call('SMEMBERS', job .. 'crawls')) do
-  unfinished = unfinished + redis.call('XLEN', job .. 'queue:' .. number) + redis.call('LLEN', job .. 'later:' .. number)
-  held = held + redis.call('XPENDING', job .. 'queue:' .. number, 'workers')[1]
+  local queue = job .. 'queue:' .. number
+  unfinished = unfinished + redis.call('XLEN', queue) + redis.call('LLEN', job .. 'later:' .. number)
+  held = held + redis.call('XPENDING', queue, 'workers')[1]
 end
 local done = tonumber(redis.call('HGET', job .. 'notes', 'done') or 0)
 return { done, redis.call('HLEN', job .. 'failures'), unfinished, held, live_workers() }

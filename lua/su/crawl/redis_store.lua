@@ -119,7 +119,13 @@ function Store:sync_command(number, work)
   end
   add(#work.outcomes)
   for _, outcome in ipairs(work.outcomes) do
-    add(outcome.ticket, self.held[outcome.ticket], table.concat(outcome.records), outcome.error or "", outcome.again and 1 or 0)
+    add(
+      outcome.ticket,
+      self.held[outcome.ticket],
+      table.concat(outcome.records),
+      outcome.error or "",
+      outcome.again and 1 or 0
+    )
     add_entries(outcome.links)
     self.held[outcome.ticket] = nil
   end
@@ -149,7 +155,8 @@ function Store:watch(number, wake)
       self.watching = false
       wake()
     end
-    local words = { "XREAD", "COUNT", 1, "BLOCK", WATCH_MILLISECONDS, "STREAMS", self.prefix .. "queue:" .. number, "$" }
+    local words =
+      { "XREAD", "COUNT", 1, "BLOCK", WATCH_MILLISECONDS, "STREAMS", self.prefix .. "queue:" .. number, "$" }
     self.watcher:send(words, false, function(_, problem)
       events.after(problem and WATCH_MILLISECONDS / 1000 or 0, done)
     end)

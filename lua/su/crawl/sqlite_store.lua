@@ -61,7 +61,7 @@ function Store:crawl(number, max_pages)
       base = base,
       cursor = base,
       held = 0,
-      last = self.database:value("SELECT max(id) FROM requests WHERE id BETWEEN ? AND ?", base, base + SPAN - 1) or base,
+      last = self.database:value("SELECT max(id) FROM requests WHERE id > ? AND id < ?", base, base + SPAN) or base,
       waiting = self.database:value("SELECT count(*) FROM requests WHERE id BETWEEN ? AND ? AND " .. UNFINISHED,
         base, base + max_pages),
     }

@@ -28,7 +28,8 @@ local ACTIONS = {
   press_key = set_of "value",
 }
 local SELECTOR_TYPES = set_of "css xPath className tagName"
-local KEYS = set_of "Enter Tab Escape Backspace Delete Space ArrowUp ArrowDown ArrowLeft ArrowRight Home End PageUp PageDown"
+local KEYS =
+  set_of "Enter Tab Escape Backspace Delete Space ArrowUp ArrowDown ArrowLeft ArrowRight Home End PageUp PageDown"
 
 ---@param step any
 ---@return string? problem
@@ -202,7 +203,7 @@ return {
     { status = 403, header = "X-SU-Error-Code", kind = "forbidden" },
     { status = 403, kind = "blocked" },
     { status = 404, mode = "image", kind = "no_content" },
-    { status = 404, mode = "call", kind = "not_found", hint = "The item does not exist, or the plugin's path is wrong." },
+    { status = 404, mode = "call", kind = "not_found", hint = "No such item, or the plugin's path is wrong." },
     { status = 404, kind = "invalid_request", hint = "The API has no such path. Check base_url." },
     { status = 408, kind = "timeout", billed = "maybe", hint = "Try again with a higher method_timeout." },
     { status = 410, kind = "not_found" },
@@ -212,7 +213,7 @@ return {
     { status = 422, code = "no_data_extracted", kind = "no_content" },
     { status = 422, kind = "invalid_request" },
     { status = 429, kind = "concurrency" },
-    { status = 503, contains = "No server is available to handle this request", kind = "unavailable", unstarted = true },
+    { status = 503, contains = "No server is available", kind = "unavailable", unstarted = true },
     { status = 503, starts = "Render unavailable", kind = "unavailable", unstarted = true },
     { status = 503, mode = "usage", kind = "unavailable" },
     { status = 503, kind = "target_down" },
