@@ -110,7 +110,7 @@ describe("a fleet #binary", function()
   it("survives a killed and a cut-off worker, on hosts of their own", function()
     local certificate, key = servers.certificate("IP:192.0.2.1")
     local process = system.run {
-      "unshare", "-rnmpf", "--mount-proc", "sh", system.root .. "/spec/support/fleet_hosts.sh",
+      "unshare", "-rnmp", "--kill-child", "--mount-proc", "sh", system.root .. "/spec/support/fleet_hosts.sh",
       system.bin, jobs.list(1200), certificate, key,
     }
     assert.equal("0\n0\n", process:out(), process:err())

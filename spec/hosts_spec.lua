@@ -275,7 +275,7 @@ describe("nginx #hosts", function()
       system.read(EXAMPLES .. "nginx/nginx.conf"):gsub("worker_processes 2", "master_process off; user root")
     local env = jit_env(servers.sim())
     env.SCRAPEUNBLOCKER_BASE_URL = "https://api.stuck.test"
-    local printed = system.check { "unshare", "-rnmpf", "sh", "-c", [[
+    local printed = system.check { "unshare", "-rnmp", "--kill-child", "sh", "-c", [[
       ip link set lo up; echo "nameserver 127.0.0.1" > resolv.conf; mount --bind resolv.conf /etc/resolv.conf
       lua5.4 -e 'local s = require("socket").udp() assert(s:setsockname("127.0.0.1", 53))
         s:receive() io.open("asked", "w"):close() require("socket").sleep(100)' &

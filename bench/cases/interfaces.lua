@@ -14,10 +14,11 @@ end } }]]
 -- One process, which does the work in a timer and then quits.
 local NGINX = [[
 load_module /usr/lib/nginx/modules/ndk_http_module.so; load_module /usr/lib/nginx/modules/ngx_http_lua_module.so;
+env SCRAPEUNBLOCKER_KEY; env SCRAPEUNBLOCKER_BASE_URL; env SU_CACERT;
 daemon off; master_process off; pid nginx.pid; events {}
 http {
   access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-  init_worker_by_lua_block { ngx.timer.at(0, function() %s os.exit(0) end) }
+  init_worker_by_lua_block { ngx.timer.at(0, function() os.exit((pcall(function() %s end))) end) }
 }]]
 
 for _, size in ipairs { { "2 KB", 2000, 40000 }, { "200 KB", 200000, 6000 } } do
