@@ -59,7 +59,7 @@ function Batch:rest(request, resting)
   self.resting = self.resting + (resting and 1 or -1)
 end
 
---- How many more requests keep the gate fed: one for each slot, and up to one waiting behind it. Results that have
+--- How many more requests keep the gate fed: one for each slot, and half as many waiting. Results that have
 --- not been read count too, which is what holds the input back when the reader is slow.
 ---@return integer
 function Batch:room()
@@ -69,7 +69,7 @@ function Batch:room()
   end
   local slots = math.max(self.account.state.share, 2)
   slots = math.min(slots, self.client.settings.concurrency or slots)
-  local queue = math.max(slots / 8, math.min(slots, QUEUED_BYTES / self.page_bytes))
+  local queue = math.max(slots / 8, math.min(slots / 2, QUEUED_BYTES / self.page_bytes))
   queue = math.min(math.ceil(queue) + 2, self.client.settings.max_queue or math.huge)
   local crowded = self.resting > math.max(FEWEST_RESTING, RESTING_PER_SLOT * slots)
   return (crowded or events.interrupted) and 0 or slots + queue - (self.size - self.resting)
