@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { LANES_PER_GROUP = 10, STREAMS_PER_GROUP = 900, SPARE_DESCRIPTORS = 64, FIRST_GUESS_SIZE = 4096 };
+enum { LANES_PER_GROUP = 10, STREAMS_PER_GROUP = 980, SPARE_DESCRIPTORS = 64, FIRST_GUESS_SIZE = 4096 };
 
 static const double SETTINGS_WAIT = 0.005, SHORTEST_LULL = 0.1, LONGEST_LULL = 2, IDLE_SECONDS = 10;
 
@@ -201,7 +201,7 @@ static struct group *add_group(struct su_transport *transport) {
     group->idle.fire = on_idle;
     group->watch.ready = on_ready;
     /* Not all at once, since a group and its successor both take memory for a while. */
-    group->streams_left = STREAMS_PER_GROUP - transport->groups_made++ % 40 * LANES_PER_GROUP;
+    group->streams_left = STREAMS_PER_GROUP - transport->groups_made++ % 40 * 2;
     TAILQ_INIT(&group->waiting);
     TAILQ_INSERT_TAIL(&transport->groups, group, link);
     return group;
@@ -270,13 +270,18 @@ static void start_waiting(struct group *group) {
     }
 }
 
+/* Starting one transfer drives libcurl, which may clear the way in a group that has had its turn. */
 void su_transport_run(struct su_transport *transport) {
-    for (struct group *group = TAILQ_FIRST(&transport->groups), *next; group; group = next) {
-        next = TAILQ_NEXT(group, link);
-        start_waiting(group);
-        if (group->taken == 0 && group->streams_left <= 0)
-            free_group(group);
-    }
+    int waiting;
+    do {
+        waiting = transport->waiting;
+        for (struct group *group = TAILQ_FIRST(&transport->groups), *next; group; group = next) {
+            next = TAILQ_NEXT(group, link);
+            start_waiting(group);
+            if (group->taken == 0 && group->streams_left <= 0)
+                free_group(group);
+        }
+    } while (transport->waiting > 0 && transport->waiting < waiting);
 }
 
 struct su_transport_state su_transport_state(const struct su_transport *transport) {

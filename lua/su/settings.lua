@@ -69,9 +69,9 @@ local function read_key(source, given, chosen)
   local key = given and given:match("^%s*(.*%S)") or not given and from_environment(source.key_variable)
   if not key then
     local other = not chosen and ", or ZENROWS_API_KEY for ZenRows" or ""
-    options.misuse(
-      ("no API key: set %s%s. To rehearse without one, use su-lua --sim."):format(source.key_variable, other)
-    )
+    local help = rawget(_G, "ngx") and "nginx's workers see it only through `env`; init_by_lua always does."
+      or "To rehearse without one, use su-lua --sim."
+    options.misuse(("no API key: set %s%s. %s"):format(source.key_variable, other, help))
   end
   ---@cast key string
   if key:find("[^!-~]") then

@@ -181,6 +181,19 @@ static void failures_that_count_toward_a_ban_are_paced(void **state) {
     }
 }
 
+static void members_beyond_the_last_row_wait(void **state) {
+    (void)state;
+    static struct su_ledger ledger;
+    su_ledger_init(&ledger);
+    ledger.standing = (struct su_standing){.trust = SU_TRUSTED, .trial_size = 3};
+    for (uint64_t member = 1; member <= SU_MAX_ROWS + 1; member++) {
+        struct su_gate gate = {.member = member, .joined = true};
+        su_gate_propose(&gate, &ledger, &(struct su_demand){.queued = 1, .ceiling = 1000, .room = 1000}, 1);
+        assert_int_equal(su_gate_accept(&gate)->sends, member <= SU_MAX_ROWS);
+        assert_true(gate.proposal.wait <= SU_HEARTBEAT);
+    }
+}
+
 static void a_damaged_ledger_is_not_loaded(void **state) {
     (void)state;
     struct world *world = new_world(1, 10, 1);
@@ -208,6 +221,7 @@ int main(void) {
         cmocka_unit_test(a_death_brings_no_burst_and_no_stall),
         cmocka_unit_test(a_bad_key_costs_three_requests_and_then_one_a_minute),
         cmocka_unit_test(failures_that_count_toward_a_ban_are_paced),
+        cmocka_unit_test(members_beyond_the_last_row_wait),
         cmocka_unit_test(a_damaged_ledger_is_not_loaded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,56 @@
+-- The limits of docs/limits.md that no other file meets in passing.
+local jobs = require "spec.support.jobs"
+local options = require "su.options"
+local servers = require "spec.support.servers"
+local socket = require "socket"
+local su = require "su"
+local system = require "spec.support.system"
+
+describe("a limit holds for", function()
+  it("connecting", function()
+    local mute = assert(socket.bind("127.0.0.1", 0))
+    local client =
+      su.client { key = "k", retry = false, base_url = "https://127.0.0.1:" .. select(2, mute:getsockname()) }
+    local _, err = client:fetch("https://a.test/")
+    mute:close()
+    assert.same({ "network", false }, { err.kind, err.billed })
+    assert.matches("[Tt]ime", err.message)
+  end)
+
+  it("a transfer", function()
+    local sim = servers.sim { latency = 1000 }
+    local provider = options.merge(require "su.providers.scrapeunblocker", { time_limit = 1 })
+    local _, err = su.client { provider = provider, key = sim.key, base_url = sim.url, retry = false }
+      :fetch("https://a.test/")
+    assert.same({ "timeout", "maybe" }, { err.kind, err.billed })
+  end)
+
+  it("429s and Retry-After", function()
+    assert.is_table(su.policy.default({ kind = "concurrency", retry_after = 3600 }, { attempt = 199 }))
+    assert.is_nil(su.policy.default({ kind = "concurrency", retry_after = 3601 }, { attempt = 1 }))
+    assert.is_nil(su.policy.default({ kind = "concurrency" }, { attempt = 200 }))
+  end)
+
+  it("requests in back-off", function()
+    local client =
+      servers.sim { latency = 0 }:client { concurrency = 20, retry = function() return { after = 1000 } end }
+    local task = su.spawn(jobs.fetch_all, client, jobs.urls(5000, "sim_error=unavailable"))
+    system.eventually(function() return client:stats().retries > 1000 end, 60, su.sleep)
+    su.sleep(0.5)
+    task:cancel()
+    assert.is_true(client:stats().requests < 1050)
+  end)
+
+  it("answers that are kept for a retry", function()
+    local sim = servers.sim { latency = 0.2, page_bytes = 60e6 }
+    local client, urls = sim:client(), jobs.urls(5)
+    for count, url in ipairs(urls) do
+      assert.equal("timeout", select(2, client:fetch(url, nil, { timeout = 0.05, retry = false })).kind)
+      system.eventually(function() return client:stats().requests == count end, 60, su.sleep)
+    end
+    for index = 5, 1, -1 do
+      assert(client:fetch(urls[index]))
+      assert.equal(index == 1 and 6 or 5, sim:stats().requests)
+    end
+  end)
+end)
