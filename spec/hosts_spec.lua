@@ -48,13 +48,13 @@ describe("an event loop", function()
       assert(controller:wrap(function() print(portable()) end):loop())]],
     ticks = [[local su = require "su" su.spawn(function() print(portable()) end) while su.tick() do end]],
   } do
-    it("runs the portable script on " .. name .. ", and then ends", function()
+    it("runs the portable script, and then ends, on #" .. name, function()
       assert.equal("40 200 cancelled\n", run_lua(servers.sim(), PORTABLE .. program))
     end)
   end
 
   for _, name in ipairs { "luv", "cqueues", "adapter" } do
-    it("goes on during a request in the example " .. name, function()
+    it("goes on during a request in the example #" .. name, function()
       local printed =
         system.check { system.lua, EXAMPLES .. name .. "/main.lua", env = servers.sim { latency = 0.3 }:env() }
       assert.matches(name == "adapter" and "^%d+ bytes" or "^%d+ bytes; the clock beat %d%d+ times", printed)
@@ -205,18 +205,20 @@ describe("nginx #hosts", function()
 
   it("answers during slow fetches, and sends nothing for clients that left or threads that were killed", function()
     local sim = servers.sim { limit = 20, latency = 2, spread = 0 }
-    local nginx = start(sim, [[location /kill { content_by_lua_block {
+    local nginx = start(sim, [[location /sleep { content_by_lua_block { su.sleep(1.5) } }
+    location /kill { content_by_lua_block {
       local thread = ngx.thread.spawn(client.fetch, client, "https://killed.test/")
       ngx.print(ngx.thread.kill(thread) and "killed")
     } }]])
     local connections = open_many(nginx, 100)
+    connections[101] = open(nginx, "/sleep")
     system.eventually(function() return sim:stats().in_flight == 20 end)
     assert.same({ "pong", "killed" }, { get(nginx, "/ping"), get(nginx, "/kill") })
     for _, connection in ipairs(connections) do
       connection:close()
     end
     system.eventually(function() return sim:stats().in_flight == 0 end)
-    assert.equal(20, sim:stats().requests)
+    assert.same({ 20, "" }, { sim:stats().requests, nginx.log() })
     can_fill_all_slots(nginx, sim)
   end)
 

@@ -246,7 +246,7 @@ describe("su-lua sim", function()
       sim:await("in_flight", 1)
       sim:ask(su(PAGE .. "?sim_latency=0"))
       assert.near(0.5, sim:stats().busy_overall, 1e-6)
-      sim:ask(su(PAGE .. "?sim_latency=0"))
+      sim:ask(su(PAGE .. "?sim_latency=0&second"))
       local busy = sim:stats().busy
       assert.is_true(busy > 0.5 and busy < 1)
     end)

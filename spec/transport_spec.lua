@@ -121,7 +121,7 @@ describe("a broken answer", function()
 end)
 
 describe("an idle client", function()
-  it("is never woken", function()
+  it("is never woken #unsanitized", function()
     local process = system.start { system.lua, system.write(nil, [[
       local su = require "su"
       assert(su.client():fetch("https://a.test/"))

@@ -15,7 +15,7 @@
 #include <sanitizer/tsan_interface.h>
 #endif
 
-enum { STACK_SIZE = 1 << 20, GUARD_SIZE = 64 << 10 };
+enum { STACK_SIZE = 2 << 20, GUARD_SIZE = 64 << 10 };
 
 struct context {
     ucontext_t registers;

@@ -194,11 +194,8 @@ function Crawl:has_news()
 end
 
 function Crawl:loop()
-  local look_again = true
-  local function on_change()
-    look_again = true
-    scheduler.wake(self.batch)
-  end
+  local on_change = scheduler.waker(self.batch)
+  self:sync()
   while true do
     self:collect()
     -- Saving every page first would double the writing, so it is done only where a crash could cost much.
@@ -208,8 +205,8 @@ function Crawl:loop()
     if self.handlers.arrived.size > 0 then
       self.handlers:take_turn()
     end
-    if look_again or self:has_news() then
-      look_again = false
+    if self.batch.news or self:has_news() then
+      self.batch.news = nil
       self:sync()
     end
     if self.handlers.arrived.size == 0 and not self:has_news() then
@@ -220,7 +217,9 @@ function Crawl:loop()
       elseif self:room() > 0 then
         self.job.store:watch(self.number, on_change)
       end
-      self.batch:wait()
+      if not self.batch.news then
+        self.batch:wait()
+      end
     end
   end
 end

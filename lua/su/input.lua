@@ -22,15 +22,12 @@ local function wait_for(file)
   if watching then
     return
   end
-  local spot = { abandon = events.forget }
-  function spot.notify()
-    events.forget(spot)
-    scheduler.wake(spot)
-  end
-  watching = true
+  local spot = {}
+  spot.notify, watching = scheduler.waker(spot), true
   events.engine():await_input(native.descriptor(file), events.expect(spot))
   local fine, problem = pcall(tasks.park, spot)
   watching = false
+  events.forget(spot)
   return fine or error(problem, 0)
 end
 

@@ -118,15 +118,12 @@ end
 ---@return boolean? lasting
 function Redis:ask(words, patient)
   tasks.check()
-  local spot, outcome = {}, {}
-  self:send(words, patient, function(...)
-    outcome = { done = true, ... }
-    scheduler.wake(spot)
-  end)
+  local spot = {}
+  self:send(words, patient, scheduler.waker(spot))
   repeat
     tasks.park(spot)
-  until outcome.done
-  return outcome[1], outcome[2], outcome[3]
+  until spot.news
+  return spot.news[1], spot.news[2], spot.news[3]
 end
 
 --- Repeats a command on the engine's thread, however busy the script is. No words end that.

@@ -1,4 +1,7 @@
 --- Parks and wakes whoever is waiting: a task, a coroutine of the host's, or, failing both, the whole thread.
+---
+--- nginx wipes the stack of an aborted request without closing its upvalues. So a closure that may outlive a wait
+--- must be made by a function that has returned before the wait begins.
 local Queue = require "su.queue"
 local core = require "su.core"
 local events = require "su.events"
@@ -15,6 +18,7 @@ local events = require "su.events"
 --- A place to wait. One sleeper at a time; wake-ups may be spurious.
 ---@class su.Spot
 ---@field sleeper? su.Thread|fun()
+---@field news? any[]
 ---@field abandon? fun(spot: any) The sleeper will never come back.
 
 ---@class su.Thread
@@ -136,22 +140,20 @@ local function park_thread(thread, spot)
 end
 
 ---@param spot su.Spot
----@return boolean parked
-local function park_in_host(spot)
+---@return function? wait
+local function host_waiter(spot)
   local wait, wake = scheduler.host.waiter(function()
     scheduler.abandon(spot)
   end)
-  if not (wait and wake) then
-    return false
+  if wait and wake then
+    spot.sleeper = function()
+      host_waiters = host_waiters - 1
+      wake()
+    end
+    host_waiters = host_waiters + 1
+    update_host()
   end
-  spot.sleeper = function()
-    host_waiters = host_waiters - 1
-    wake()
-  end
-  host_waiters = host_waiters + 1
-  update_host()
-  wait()
-  return true
+  return wait
 end
 
 local function do_nothing() end
@@ -176,9 +178,23 @@ end
 ---@param spot su.Spot
 function scheduler.park(spot)
   if scheduler.current then
-    park_thread(scheduler.current, spot)
-  elseif not (scheduler.host.waiter and park_in_host(spot)) then
+    return park_thread(scheduler.current, spot)
+  end
+  local wait = scheduler.host.waiter and host_waiter(spot)
+  if wait then
+    wait()
+  else
     block(spot)
+  end
+end
+
+--- A callback that wakes the spot, leaving its arguments in `spot.news`.
+---@param spot su.Spot
+---@return function
+function scheduler.waker(spot)
+  return function(...)
+    spot.news = { ... }
+    scheduler.wake(spot)
   end
 end
 

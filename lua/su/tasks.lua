@@ -257,9 +257,7 @@ function tasks.sleep(seconds)
   end
   tasks.check()
   local spot = { abandon = stop_sleeping }
-  spot.timer = events.after(seconds, function()
-    scheduler.wake(spot)
-  end)
+  spot.timer = events.after(seconds, scheduler.waker(spot))
   tasks.park(spot)
 end
 

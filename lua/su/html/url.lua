@@ -39,17 +39,19 @@ local function tidy(address)
   address = address:gsub("\\", "/")
   local origin, path = address:match("^([%w+.:-]*//[^/]*)(.*)")
   path = (path or address):gsub(UNSAFE_IN_PATH, percent)
-  return (origin or "") .. (path:find("%%2[eE]") and path:gsub("[^/]+", unescape_dots) or path)
+  path = path:find("%%2[eE]") and path:gsub("[^/]+", unescape_dots) or path
+  -- Newer libcurl changes the letter case of escapes, so they are hidden from it until `untidy`.
+  return (origin or "") .. path:gsub("%%", "%%25")
 end
 
 ---@param address string
 ---@return string
-local function lower_host(address)
+local function untidy(address)
   local before, host, path = address:match("^(.-//[^/]*@)([^/]*)(.*)")
   if not before then
     before, host, path = address:match("^(.-//)([^/]*)(.*)")
   end
-  return before .. host:lower() .. path
+  return before .. host:lower() .. path:gsub("%%25", "%%")
 end
 
 ---@param address string
@@ -88,7 +90,7 @@ function url.resolve(base, reference)
     resolved = native.resolve(tidy(base_address), (address:find("^[/\\]") and "" or "././") .. tidy(address))
   end
   return resolved
-    and lower_host(resolved) .. query:gsub(UNSAFE_IN_QUERY, percent) .. fragment:gsub(UNSAFE_IN_FRAGMENT, percent)
+    and untidy(resolved) .. query:gsub(UNSAFE_IN_QUERY, percent) .. fragment:gsub(UNSAFE_IN_FRAGMENT, percent)
 end
 
 return url
