@@ -1,6 +1,6 @@
 #include "limit.h"
 
-enum { FIRST_WINDOW = 3, LARGEST_STEP = 4, RAISES_PER_STEP = 16 };
+enum { FIRST_WINDOW = 3, LARGEST_STEP = 4, RAISES_PER_STEP = 10 };
 
 static const double HEADER_WAIT = 2, SHORT_HOLD = 0.15, PROBE_GAP = 0.7;
 
@@ -76,7 +76,7 @@ void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double n
         /* Refused although it kept to the last cut: the limit has dropped far, so cut twice as deep. */
         if (limit->cut && now - limit->narrowed_at < 2 * su_limit_patience(limit, now))
             cut = MAX(1, MIN(limit->cut * 2, limit->window / 4));
-        if (cut > 1 || limit->raises > 2 || limit->epoch == 0)
+        if (cut > 1 || limit->raises > 1 || limit->epoch == 0)
             limit->settled_at = now;
         limit->cut = cut;
         limit->raises = 0;
@@ -105,7 +105,8 @@ bool su_limit_can_climb(const struct su_limit *limit) {
 }
 
 void su_limit_climb(struct su_limit *limit, double feedback, double now) {
-    int step = MIN(LARGEST_STEP, 1 + limit->raises++ / RAISES_PER_STEP);
+    int step = MIN(LARGEST_STEP, 1 + limit->raises / RAISES_PER_STEP);
+    limit->raises++;
     limit->window = MIN(limit->window + step, limit->cap ? limit->cap : SU_MAX_SLOTS);
     limit->cut = 0;
     limit->climb_at = now + feedback;

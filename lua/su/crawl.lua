@@ -92,7 +92,6 @@ function Crawl:check(link)
   self:call_for(link)
 end
 
----@private
 ---@param visit su.Visit
 function Crawl:conclude(visit)
   local counter = visit.outcome.error and "failed" or "done"

@@ -174,14 +174,12 @@ end
 ---@private
 ---@return su.Answer?
 function Request:collect()
-  local flight, adopted = self.flight, self.adopted
-  ---@type any
-  local answer = self.verdict
+  local flight, adopted, answer = self.flight, self.adopted, self.verdict
   self.verdict = nil
   if flight and flight.answer then
     answer, self.flight = flight.answer, nil
     self:abandon()
-    if adopted and answer.kind == "cancelled" and not answer.sent then
+    if adopted and flight.answer.kind == "cancelled" then
       return self:send()
     end
   elseif flight and self.overdue then

@@ -71,7 +71,7 @@ end
 
 --- The command line's URLs, then the file's. The first is read now, so that a bad file is refused before any work.
 ---@param args table
----@return fun(): (string|su.Row)?
+---@return function
 local function open_sources(args)
   local rows, index = args.input and input.open(args.input, { column = args.column }), 0
   if rows and args.input ~= "-" then
@@ -85,7 +85,7 @@ local function open_sources(args)
   return next_source
 end
 
----@param sources fun(): (string|su.Row)?
+---@param sources function
 ---@param call su.Call
 ---@param cap? number
 local function dry_run(sources, call, cap)
