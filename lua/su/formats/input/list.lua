@@ -25,7 +25,7 @@ end
 
 local function parse_object(text, wanted)
   local ok, object = pcall(json.decode, text)
-  if not ok then return nil, nil, "the line is not valid JSON: " .. cell.excerpt(tostring(object)) end
+  if not ok then return nil, nil, "the line is " .. cell.excerpt(tostring(object)) end
   local key = url_key(object, wanted)
   if not key then return nil, object, ('the object has no "%s" field'):format(wanted) end
   local url = object[key]
