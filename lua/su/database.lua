@@ -64,6 +64,7 @@ local function prepare(database, format)
     return database:value("SELECT count(*) FROM sqlite_master") == 0
   end
   if is_empty() then
+    database:run("PRAGMA synchronous = OFF") -- while there is nothing to lose
     database:run(("PRAGMA page_size = %d"):format(format.page_size))
     -- A commit survives the death of the process without waiting for the disk.
     pcall(database.run, database, "PRAGMA journal_mode = WAL")

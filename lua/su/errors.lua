@@ -12,7 +12,7 @@ local text = require "su.text"
 ---@field provider? string
 ---@field params? table The vendor's parameters, as sent.
 ---@field time? string When it happened, in UTC.
----@field attempts? integer How many times the request was sent.
+---@field attempts? integer How many times it was tried.
 ---@field request_id? string
 ---@field retry_after? number Seconds.
 ---@field billed? boolean|"maybe"

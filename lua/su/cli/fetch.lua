@@ -1,4 +1,5 @@
 --- su-lua fetch: a crawl with one handler, which writes each page as it is.
+local Account = require "su.account"
 local Client = require "su.client"
 local Crawl = require "su.crawl"
 local Feeder = require "su.crawl.feeder"
@@ -140,10 +141,11 @@ function command.run(args, process)
     if call.problem then
       options.misuse(call.problem)
     end
-    local sources = open_sources(args)
     if args.dry_run then
-      return dry_run(sources, call, client.settings.max_credits)
+      return dry_run(open_sources(args), call, client.settings.max_credits)
     end
+    Account.of(client.settings) -- the engine starts OpenSSL while the files are being opened
+    local sources = open_sources(args)
     client:cache()
     return session.run(args, process, function()
       Crawl.run { client = client, start = sources, handlers = { start = write_page }, on_error = write_failure }
