@@ -115,7 +115,7 @@ describe("the gate", function()
   end)
 
   it("lets no send past it when reused connections die, and gets the slots back", function()
-    local sim = servers.sim { limit = 10, latency = 0.05, drop_reused = 10 }
+    local sim = servers.sim { limit = 10, latency = 0.05, drop_reused = 15 }
     local client = sim:client { concurrency = 10, retry = false }
     local counts, stats = jobs.fetch_all(client, jobs.urls(200)), sim:stats()
     assert.is_true(stats.dropped > 5)
@@ -125,6 +125,12 @@ describe("the gate", function()
     local task = su.spawn(jobs.fetch_all, client, jobs.urls(100000, "again"))
     await(function() return client:stats().in_flight == 10 end)
     task:cancel()
+  end)
+
+  it("stops reusing connections when that keeps losing requests", function()
+    local sim = servers.sim { limit = 5, drop_reused = 1 }
+    assert.same({ ok = 200 }, jobs.fetch_all(sim:client { concurrency = 5 }, jobs.urls(200)))
+    assert.is_true(sim:stats().dropped <= 8)
   end)
 
   it("closes on account trouble, keeps what is in flight, and heals by a probe", function()

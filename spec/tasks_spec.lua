@@ -147,6 +147,17 @@ describe("a request", function()
     assert.equal("", process:err())
   end)
 
+  it("lets the program exit in the middle of handshakes #unsanitized", function()
+    local env = servers.tls(servers.sim { limit = 400, latency = 0 }, { http1 = true }):env()
+    for round = 1, 25 do
+      assert.equal(0, run_lua(([[
+        local client = su.client { concurrency = 100, gate = "process" }
+        for i = 1, 1000 do su.spawn(client.fetch, client, "https://a.test/" .. i) end
+        su.sleep(%f)
+        os.exit(0)]]):format(round / 500), env).code)
+    end
+  end)
+
   it("sets no globals, and loads neither SQLite, Redis nor the HTML parser", function()
     local process = system.run { system.lua, system.write(nil, [[
       require "cjson"

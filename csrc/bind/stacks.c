@@ -9,9 +9,14 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#if defined(__SANITIZE_ADDRESS__)
+#ifndef __has_feature
+#define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier): clang has it, and GCC has the macros below
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define WITH_ASAN
 #include <sanitizer/asan_interface.h>
-#elif defined(__SANITIZE_THREAD__)
+#elif defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#define WITH_TSAN
 #include <sanitizer/tsan_interface.h>
 #endif
 
@@ -40,7 +45,7 @@ struct pool {
 };
 
 static void arrive(void *saved, struct context *from) {
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(WITH_ASAN)
     __sanitizer_finish_switch_fiber(saved, &from->bottom, &from->size);
 #endif
     (void)saved, (void)from;
@@ -48,9 +53,9 @@ static void arrive(void *saved, struct context *from) {
 
 static void switch_to(struct context *to, struct context *from) {
     void *saved = NULL;
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(WITH_ASAN)
     __sanitizer_start_switch_fiber(&saved, to->bottom, to->size);
-#elif defined(__SANITIZE_THREAD__)
+#elif defined(WITH_TSAN)
     from->fiber = __tsan_get_current_fiber();
     to->fiber = to->fiber ? to->fiber : __tsan_create_fiber(0);
     __tsan_switch_to_fiber(to->fiber, 0);
@@ -85,9 +90,9 @@ static void carry(unsigned high, unsigned low) {
 
 static void free_stack(struct stack *stack) {
     LIST_REMOVE(stack, link);
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(WITH_ASAN)
     __asan_unpoison_memory_region(stack->memory, STACK_SIZE);
-#elif defined(__SANITIZE_THREAD__)
+#elif defined(WITH_TSAN)
     __tsan_destroy_fiber(stack->context.fiber);
 #endif
     munmap(stack->memory, STACK_SIZE);

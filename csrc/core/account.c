@@ -2,6 +2,7 @@
 
 #include "sites.h"
 
+#include <openssl/crypto.h>
 #include <openssl/sha.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -312,6 +313,8 @@ static void close_account(struct su_service *service) {
 static void on_opening(struct su_order *order) {
     struct su_account *account = SU_OWNER(order, struct su_account, opening);
     su_engine_serve(account->engine, &account->service);
+    /* A script may call os.exit() while this thread is in a handshake, so OpenSSL must not tear itself down then. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     unsigned char digest[SHA256_DIGEST_LENGTH];
     char name[33];
     SHA256((const unsigned char *)account->identity, strlen(account->identity), digest);

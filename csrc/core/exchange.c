@@ -126,6 +126,7 @@ CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *t
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(likely_size < SMALL_BUFFER ? SMALL_BUFFER : CURL_MAX_WRITE_SIZE));
     curl_easy_setopt(easy, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)transfer->fresh_connection);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(transfer->time_limit * 1000));
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
     if (transfer->payload) {

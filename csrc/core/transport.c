@@ -15,6 +15,7 @@
 enum { LANES_PER_GROUP = 10, STREAMS_PER_GROUP = 980, SPARE_DESCRIPTORS = 64, FIRST_GUESS_SIZE = 4096 };
 
 static const double SETTINGS_WAIT = 0.005, SHORTEST_LULL = 0.1, LONGEST_LULL = 2, IDLE_SECONDS = 10;
+static const double MOST_REUSE_LOSSES = 3, NO_REUSE_SECONDS = 60;
 
 struct group;
 
@@ -22,6 +23,7 @@ struct su_lane {
     struct su_exchange exchange;
     struct group *group;
     struct su_transfer *transfer;
+    bool reused;
 };
 
 struct group {
@@ -47,6 +49,7 @@ struct su_transport {
     struct su_timer timer;
     int groups_made, waiting, connecting, descriptors;
     bool multiplexed, http2_failed;
+    double reuse_losses, reuse_at;
     double round_trip;
     size_t largest_answer; /* of the last few hundred */
 };
@@ -58,7 +61,8 @@ static void stop_connecting(struct group *group, bool opened) {
 }
 
 static void on_leaving(struct su_exchange *exchange) {
-    struct group *group = SU_OWNER(exchange, struct su_lane, exchange)->group;
+    struct su_lane *lane = SU_OWNER(exchange, struct su_lane, exchange);
+    struct group *group = lane->group;
     struct su_transport *transport = group->transport;
     long opened = 0;
     curl_off_t resolved = 0, connected = 0;
@@ -70,6 +74,7 @@ static void on_leaving(struct su_exchange *exchange) {
     }
     if (opened && exchange->transfer->http2)
         su_timer_set(&transport->poller->timers, &group->settling, su_now() + transport->round_trip + SETTINGS_WAIT);
+    lane->reused = !opened;
     stop_connecting(group, opened > 0);
 }
 
@@ -85,6 +90,24 @@ static void on_idle(struct su_timer *timer) {
         group->streams_left = 0;
 }
 
+/* What one transfer says about how to send the next ones. */
+static void learn(struct su_transport *transport, const struct su_lane *lane) {
+    const struct su_transfer *transfer = lane->transfer;
+    bool lost = transfer->sent && transfer->fault == SU_NETWORK;
+    if (transfer->status)
+        transport->multiplexed = lane->exchange.multiplexed;
+    transport->largest_answer = MAX(transfer->head.size + transfer->body.size, transport->largest_answer / 100 * 99);
+    lane->group->streams_left -= lane->exchange.multiplexed;
+    transport->http2_failed |= lost && transfer->http2;
+    if (transfer->sent && lane->reused && !transfer->http2)
+        transport->reuse_losses = lost ? transport->reuse_losses + 1 : transport->reuse_losses * 0.9;
+    /* A handshake is cheaper than a page that may be billed twice. */
+    if (transport->reuse_losses >= MOST_REUSE_LOSSES) {
+        transport->reuse_losses = 0;
+        transport->reuse_at = su_now() + NO_REUSE_SECONDS;
+    }
+}
+
 static void finish(struct su_lane *lane, CURLcode result) {
     struct su_transport *transport = lane->group->transport;
     struct su_transfer *transfer = lane->transfer;
@@ -92,11 +115,7 @@ static void finish(struct su_lane *lane, CURLcode result) {
         stop_connecting(lane->group, true);
     curl_multi_remove_handle(transport->multi, lane->exchange.easy);
     su_exchange_conclude(&lane->exchange, result);
-    if (transfer->status)
-        transport->multiplexed = lane->exchange.multiplexed;
-    transport->largest_answer = MAX(transfer->head.size + transfer->body.size, transport->largest_answer / 100 * 99);
-    lane->group->streams_left -= lane->exchange.multiplexed;
-    transport->http2_failed |= transfer->http2 && transfer->sent && transfer->fault == SU_NETWORK;
+    learn(transport, lane);
     lane->transfer = NULL;
     if (--lane->group->taken == 0)
         su_timer_set(&transport->poller->timers, &lane->group->idle, su_now() + IDLE_SECONDS);
@@ -209,6 +228,7 @@ static struct group *add_group(struct su_transport *transport) {
 
 bool su_transport_add(struct su_transport *transport, struct su_transfer *transfer) {
     struct group *group = TAILQ_FIRST(&transport->groups);
+    transfer->fresh_connection |= su_now() < transport->reuse_at;
     transfer->http2 &= su_transfer_is_secure(transfer) && !transport->http2_failed;
     while (group && (group->taken == LANES_PER_GROUP || group->streams_left <= 0))
         group = TAILQ_NEXT(group, link);
