@@ -5,7 +5,9 @@
 
 #include <string.h>
 
-static const double SHORTEST_FEEDBACK = 0.01;
+enum { OPENING_STEP = 32 };
+
+static const double SHORTEST_FEEDBACK = 0.015;
 
 static void lose_row(struct su_ledger *ledger, struct su_row *row, double now) {
     double last_active = MIN(now, row->until - SU_LEASE + SU_HEARTBEAT);
@@ -77,7 +79,7 @@ static void hear(const struct su_gate *gate, struct su_ledger *ledger, const str
         /* The window cannot narrow below one, so pacing takes over. */
         if (ledger->limit.window == 1)
             su_standing_strike(standing, now);
-        su_limit_refused(&ledger->limit, news->slot.epoch, news->slot.load, now);
+        su_limit_refused(&ledger->limit, news->slot.epoch, news->slot.load, news->seconds, now);
         break;
     case SU_ANSWERED:
         su_limit_answered(&ledger->limit, news->seconds, now);
@@ -86,7 +88,7 @@ static void hear(const struct su_gate *gate, struct su_ledger *ledger, const str
         break;
     }
     if (news->slot.trial)
-        su_standing_proven(standing);
+        su_standing_proven(standing, now);
 }
 
 /* Returns our row, brought up to date, or NULL if the ledger is full. */
@@ -107,12 +109,23 @@ static struct su_row *sign_in(struct su_gate *gate, struct su_ledger *ledger, in
     return row;
 }
 
+/* How long it takes to hear that a request was one too many. */
+static double feedback_time(const struct su_ledger *ledger, const struct su_demand *demand) {
+    return SHORTEST_FEEDBACK + MAX(demand->round_trip, ledger->limit.refusal_seconds);
+}
+
+/* The gate opens in a few quick steps, so that a limit which was given too high costs one step of refusals. */
+static int opened_to(const struct su_ledger *ledger, double feedback, double now) {
+    double steps = (now - ledger->standing.proven_at) / feedback;
+    return steps < 0 || steps > SU_MAX_SLOTS ? INT32_MAX : OPENING_STEP * (1 + (int)steps);
+}
+
 /* Widens the window if it alone holds us back, and the last step has had time to be refused. */
 static double probe(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now) {
     struct su_limit *limit = &ledger->limit;
     if (ledger->standing.trust != SU_TRUSTED || !su_limit_can_climb(limit))
         return SU_NEVER;
-    double feedback = SHORTEST_FEEDBACK + demand->round_trip;
+    double feedback = feedback_time(ledger, demand);
     if (demand->connecting)
         gate->settled_at = now + feedback;
     if (su_ledger_totals(ledger).held > limit->window)
@@ -131,11 +144,14 @@ static double claim(struct su_gate *gate, struct su_ledger *ledger, struct su_ro
     int wanted = MAX(0, MIN(demand->queued, most - row->held));
     double next = row->until - SU_LEASE + SU_HEARTBEAT;
 
-    if (wanted > 0 && totals.held + wanted > ledger->limit.window) {
+    int opened = opened_to(ledger, feedback_time(ledger, demand), now), allowed = MIN(wanted, opened - totals.held);
+    if (allowed < wanted)
+        next = MIN(next, now + SHORTEST_FEEDBACK / 2);
+    if (allowed > 0 && totals.held + allowed > ledger->limit.window) {
         double probe_at = probe(gate, ledger, demand, now);
         next = MIN(next, probe_at);
     }
-    int sends = su_standing_allow(&ledger->standing, MIN(wanted, su_ledger_free_for(ledger, row)), totals.trying, now);
+    int sends = su_standing_allow(&ledger->standing, MIN(allowed, su_ledger_free_for(ledger, row)), totals.trying, now);
     bool trial = ledger->standing.trust == SU_ON_TRIAL;
 
     decision->sends = sends;

@@ -40,12 +40,13 @@ struct su_limit {
     int32_t answered;  /* the API has been heard from */
     double climb_at, narrowed_at, settled_at;
     double slowest, slowest_at;
+    double refusal_seconds; /* how long the last one took to come */
 };
 
 struct su_standing {
     int32_t trust, trial_size;
     uint64_t closed_by;
-    double reopen_at, active_at;
+    double reopen_at, proven_at, active_at;
     double strikes, strikes_at, send_at;
     struct su_closure closure;
 };

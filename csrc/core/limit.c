@@ -1,6 +1,6 @@
 #include "limit.h"
 
-enum { FIRST_WINDOW = 3, LARGEST_STEP = 4, RAISES_PER_STEP = 10 };
+enum { FIRST_WINDOW = 3, LARGEST_STEP = 4, RAISES_PER_STEP = 6 };
 
 static const double HEADER_WAIT = 2, SHORT_HOLD = 0.15, PROBE_GAP = 0.7;
 
@@ -70,9 +70,17 @@ static double probe_gap(const struct su_limit *limit, double now) {
     return su_clamp(unchanged * 0.75, su_clamp(100 * between_answers, 1.5, 4), 60);
 }
 
-void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double now) {
+/* Only once all the refusals of an overshoot are in does the window show what the limit was. */
+static void note_best(struct su_limit *limit) {
+    if (limit->cut)
+        limit->best = MAX(limit->best, limit->window);
+}
+
+void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double seconds, double now) {
     int cut = 1;
+    limit->refusal_seconds = MIN(seconds, PROBE_GAP);
     if (epoch == limit->epoch) {
+        note_best(limit);
         /* Refused although it kept to the last cut: the limit has dropped far, so cut twice as deep. */
         if (limit->cut && now - limit->narrowed_at < 2 * su_limit_patience(limit, now))
             cut = MAX(1, MIN(limit->cut * 2, limit->window / 4));
@@ -83,7 +91,6 @@ void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double n
         limit->epoch++;
     }
     limit->window = MAX(1, MIN(limit->window, load) - cut);
-    limit->best = MAX(limit->best, limit->window);
     limit->narrowed_at = now;
     limit->climb_at = now + (limit->cut > 1 ? SHORT_HOLD : probe_gap(limit, now));
 }
@@ -106,6 +113,7 @@ bool su_limit_can_climb(const struct su_limit *limit) {
 
 void su_limit_climb(struct su_limit *limit, double feedback, double now) {
     int step = MIN(LARGEST_STEP, 1 + limit->raises / RAISES_PER_STEP);
+    note_best(limit);
     limit->raises++;
     limit->window = MIN(limit->window + step, limit->cap ? limit->cap : SU_MAX_SLOTS);
     limit->cut = 0;

@@ -19,8 +19,8 @@ void su_limit_announced(struct su_limit *limit, int announced, int remaining, in
 /* A later answer's count of free slots says whether a probe is worth its risk. */
 void su_limit_remaining(struct su_limit *limit, int remaining, double sent_at, double now);
 
-/* A request that was sent in `epoch`, as one of `load` in flight, was refused. */
-void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double now);
+/* A request that was sent in `epoch`, as one of `load` in flight, was refused after `seconds`. */
+void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double seconds, double now);
 
 /* How long the API is likely to go on counting a request that we can no longer see. */
 double su_limit_patience(const struct su_limit *limit, double now);

@@ -19,9 +19,11 @@ void su_standing_review(struct su_standing *standing, bool fresh_start, double n
     }
 }
 
-void su_standing_proven(struct su_standing *standing) {
-    if (standing->trust == SU_ON_TRIAL)
-        standing->trust = SU_TRUSTED;
+void su_standing_proven(struct su_standing *standing, double now) {
+    if (standing->trust != SU_ON_TRIAL)
+        return;
+    standing->trust = SU_TRUSTED;
+    standing->proven_at = now;
 }
 
 void su_standing_close(struct su_standing *standing, const struct su_closure *why, uint64_t member, double reopen_at) {

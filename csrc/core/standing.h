@@ -8,7 +8,7 @@
 void su_standing_review(struct su_standing *standing, bool fresh_start, double now);
 
 /* A trial request was accepted. */
-void su_standing_proven(struct su_standing *standing);
+void su_standing_proven(struct su_standing *standing, double now);
 
 void su_standing_close(struct su_standing *standing, const struct su_closure *why, uint64_t member, double reopen_at);
 

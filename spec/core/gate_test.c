@@ -128,6 +128,18 @@ static void an_unknown_limit_is_followed_past_a_stranger(void **state) {
     }
 }
 
+static void a_wrong_guess_costs_few_refusals_even_when_they_are_slow(void **state) {
+    (void)state;
+    for (int round = 1; round <= 100; round++) {
+        struct world *world = new_world(round, between(&(uint64_t){round * 977}, 5, 200), 1);
+        world->round_trip = round % 10 * 0.02;
+        join(world, &world->members[0], round % 3 ? 400 : 0, ENDLESS);
+        run_for(world, 20);
+        EXPECT(world->peak == world->limit && world->refused < 80, round);
+        free_world(world);
+    }
+}
+
 static void a_death_brings_no_burst_and_no_stall(void **state) {
     (void)state;
     for (int round = 1; round <= 200; round++) {
@@ -218,6 +230,7 @@ int main(void) {
         cmocka_unit_test(no_mishap_breaks_the_ceiling_or_leaks_a_slot),
         cmocka_unit_test(no_member_starves),
         cmocka_unit_test(an_unknown_limit_is_followed_past_a_stranger),
+        cmocka_unit_test(a_wrong_guess_costs_few_refusals_even_when_they_are_slow),
         cmocka_unit_test(a_death_brings_no_burst_and_no_stall),
         cmocka_unit_test(a_bad_key_costs_three_requests_and_then_one_a_minute),
         cmocka_unit_test(failures_that_count_toward_a_ban_are_paced),
