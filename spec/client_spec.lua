@@ -208,7 +208,7 @@ describe("each", function()
   end)
 
   it("sends nothing more once its task is cancelled", function()
-    local sim = servers.sim { limit = 2, latency = 0.5, spread = 0 }
+    local sim = servers.sim { limit = 2, latency = 1, spread = 0 }
     local client = sim:client { concurrency = 2 }
     local task = su.spawn(jobs.fetch_all, client, jobs.urls(100))
     system.eventually(function() return client:stats().in_flight == 2 end, 60, su.sleep)

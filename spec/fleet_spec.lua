@@ -21,7 +21,7 @@ end
 describe("a fleet #binary", function()
   it("splits one job between workers that come and go, within one limit", function()
     local sim, store = servers.sim { limit = 20, latency = 0.05, fail = 0.02 }, servers.redis().url .. "#shop"
-    local words = { "fetch", "--concurrency", 20, "--store", store, "-i", jobs.list(1500) }
+    local words = { "fetch", "--concurrency", 20, "--store", store, "-i", jobs.list(3000) }
     local leaver, stayer = sim:start(words), sim:start(words)
     await_done(store, 100)
     local joiner = sim:start { "fetch", "--concurrency", 20, "--store", store }
@@ -29,9 +29,9 @@ describe("a fleet #binary", function()
     assert.equal(130, leaver:signal("int"):wait().code)
     assert.same({ 0, 0, "" }, { stayer:wait().code, joiner:wait().code, stayer:out() })
     assert.matches("[1-9]%d+ pages fetched", joiner:err())
-    assert.same({ ok = 1500 }, jobs.outcomes(export(store)))
+    assert.same({ ok = 3000 }, jobs.outcomes(export(store)))
     assert.same({ 0, 0 }, { sim:stats().refused, sim:stats().billed_twice })
-    assert.same({ done = 1500, failed = 0, unfinished = 0, held = 0, workers = 0 }, status(store))
+    assert.same({ done = 3000, failed = 0, unfinished = 0, held = 0, workers = 0 }, status(store))
   end)
 
   it("runs a recipe, and exports it as CSV or as a folder", function()

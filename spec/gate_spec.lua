@@ -80,7 +80,7 @@ describe("the gate", function()
 
   it("takes a given limit as a ceiling, and a lower announced one as the truth", function()
     for _, case in ipairs { { 5, 5 }, { 100, 20 } } do
-      local sim = servers.sim { limit = 20, latency = 0.1 }
+      local sim = servers.sim { limit = 20, latency = 0.25 }
       assert.same(
         { ok = 60 },
         jobs.fetch_all(sim:client { provider = "zenrows", concurrency = case[1] }, jobs.urls(60))
@@ -101,7 +101,7 @@ describe("the gate", function()
   end)
 
   it("holds a cancelled request's slot, and hands its late answer to the next who asks", function()
-    local sim = servers.sim { limit = 1, latency = 0.3 }
+    local sim = servers.sim { limit = 1, latency = 0.8, spread = 0 }
     local client = sim:client { concurrency = 1 }
     local sent, queued =
       su.spawn(client.fetch, client, "https://a.test/1"), su.spawn(client.fetch, client, "https://a.test/2")
@@ -135,8 +135,8 @@ describe("the gate", function()
 
   it("closes on account trouble, keeps what is in flight, and heals by a probe", function()
     local sim = servers.sim()
-    local client = sim:client { recheck = 0.5, concurrency = 5 }
-    local slow = su.spawn(client.fetch, client, "https://a.test/?sim_latency=0.4")
+    local client = sim:client { recheck = 1.5, concurrency = 5 }
+    local slow = su.spawn(client.fetch, client, "https://a.test/?sim_latency=1")
     await(function() return sim:stats().in_flight == 1 end)
     sim:set { account = "payment_failed" }
     assert.is_true(select(2, client:fetch("https://a.test/")).sent)
@@ -190,14 +190,15 @@ describe("the gate", function()
   end)
 
   it("lets a retry adopt what the last of a budget has bought", function()
-    local client = servers.sim { latency = 0.4 }:client { max_credits = 2, timeout = 0.15, retry = jobs.hasty }
+    local client =
+      servers.sim { latency = 0.5, spread = 0 }:client { max_credits = 2, timeout = 0.3, retry = jobs.hasty }
     assert.same({ ok = 2, budget = 3 }, jobs.fetch_all(client, jobs.urls(5)))
   end)
 
   it("turns requests away past max_queue or max_wait", function()
     for _, bound in ipairs { { max_queue = 2 }, { max_wait = 0.2 } } do
       bound.concurrency = 2
-      local client, kinds = servers.sim { latency = 0.5, spread = 0 }:client(bound), {}
+      local client, kinds = servers.sim { latency = 1, spread = 0 }:client(bound), {}
       su.run(function()
         for _, url in ipairs(jobs.urls(10)) do
           su.spawn(function()

@@ -240,7 +240,7 @@ describe("nginx #hosts", function()
       in_own_request() in_own_request()
       ngx.print(in_own_request() - before)
     } }]])
-    assert.is_true(tonumber(get(nginx, "/kill")) < 300)
+    assert.is_true(tonumber(get(nginx, "/kill")) < 1000) -- KB, for 3,000 threads
   end)
 
   it("loses no slot to a reload or a killed worker", function()

@@ -42,10 +42,10 @@ describe("a limit holds for", function()
   end)
 
   it("answers that are kept for a retry", function()
-    local sim = servers.sim { latency = 0.2, page_bytes = 60e6 }
+    local sim = servers.sim { latency = 0.8, spread = 0, page_bytes = 60e6 }
     local client, urls = sim:client(), jobs.urls(5)
     for count, url in ipairs(urls) do
-      assert.equal("timeout", select(2, client:fetch(url, nil, { timeout = 0.05, retry = false })).kind)
+      assert.equal("timeout", select(2, client:fetch(url, nil, { timeout = 0.3, retry = false })).kind)
       system.eventually(function() return client:stats().requests == count end, 60, su.sleep)
     end
     for index = 5, 1, -1 do

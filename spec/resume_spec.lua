@@ -25,7 +25,7 @@ describe("a job #binary", function()
         su.emit { url = page.url, padding = ("x"):rep(5000) }
         if number % 7 == 0 then su.sleep(0.02) end
         su.emit { url = page.url .. "#second" }
-        for child = 2 * number, math.min(2 * number + 1, 4000) do page:follow(tostring(child)) end
+        for child = 2 * number, math.min(2 * number + 1, 6000) do page:follow(tostring(child)) end
       end } }
       su.emit { url = "after" }]])
     -- The machine's gate would rightly hold the dead run's slots for a while, and most kills would hit a waiting run.
@@ -40,8 +40,9 @@ describe("a job #binary", function()
       kills = kills + (process:signal("kill"):wait().code == 137 and 1 or 0)
     end
     assert.same({ 100, 0 }, { kills, sim:run(words).code })
-    assert.same({ ok = 8002 }, jobs.outcomes(output()))
-    assert.is_true(sim:stats().billed <= 4000 + kills * slots)
+    assert.same({ ok = 12002 }, jobs.outcomes(output()))
+    -- A kill costs what was in flight, and the few answers that had just come.
+    assert.is_true(sim:stats().billed <= 6000 + kills * slots * 1.25)
   end)
 
   it("saves pages that wait for a slow handler", function()

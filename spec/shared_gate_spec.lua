@@ -20,19 +20,11 @@ local function lines(process)
   return select(2, process:out():gsub("\n", ""))
 end
 
-local function state_files()
-  local found = {}
-  for path in system.check { "sh", "-c", "ls -d /dev/shm/su-lua-$(id -u)/gate* 2>/dev/null; true" }:gmatch("%S+") do
-    found[path] = true
-  end
-  return found
-end
-
 for kind, make_gate in pairs(GATES) do
   describe("a gate in " .. kind, function()
     it("fills the limit and never exceeds it", function()
       local sim = servers.sim { limit = 12, latency = 0.05, fail = 0.1 }
-      local client = sim:client { gate = make_gate(), concurrency = 12, retry = jobs.hasty }
+      local client = sim:client { gate = make_gate(), concurrency = 12, retry = function() return {} end }
       assert.same({ ok = 200 }, jobs.fetch_all(client, jobs.urls(200)))
       assert.same({ 12, 0 }, { sim:stats().peak, sim:stats().refused })
     end)
@@ -127,7 +119,8 @@ describe("the machine's gate #binary", function()
     end
     assert.same({ 0, 0 }, { workers[1]:wait().code, workers[2]:wait().code })
     assert.is_true(sim:stats().refused <= 2)
-    assert.is_nil(state_files()[path])
+    assert.equal(0, start_worker(sim, "machine", "last", 1):wait().code)
+    assert.equal(1, system.run { "test", "-e", path }.code)
   end)
 
   it("is not held up by a process that is stopped", function()
