@@ -12,10 +12,17 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { LANES_PER_GROUP = 10, STREAMS_PER_GROUP = 980, SPARE_DESCRIPTORS = 64, FIRST_GUESS_SIZE = 4096 };
+enum {
+    LANES_PER_GROUP = 10,
+    STREAMS_PER_GROUP = 980, /* nginx retires a connection at 1,000 */
+    SPARE_DESCRIPTORS = 64,  /* left for the host, files and DNS */
+    FIRST_GUESS_SIZE = 4096,
+    MOST_REUSE_LOSSES = 3,
+};
 
-static const double SETTINGS_WAIT = 0.005, SHORTEST_LULL = 0.1, LONGEST_LULL = 2, IDLE_SECONDS = 10;
-static const double MOST_REUSE_LOSSES = 3, NO_REUSE_SECONDS = 60;
+/* In seconds. */
+static const double SETTINGS_WAIT = 0.005, SHORTEST_LULL = 0.1, LONGEST_LULL = 2;
+static const double IDLE_SECONDS = 10, NO_REUSE_SECONDS = 60;
 
 struct group;
 
@@ -49,7 +56,8 @@ struct su_transport {
     struct su_timer timer;
     int groups_made, waiting, connecting, descriptors;
     bool multiplexed, http2_failed;
-    double reuse_losses, reuse_at;
+    double reuse_losses; /* recent ones; each reuse that works makes them count for less */
+    double reuse_at;     /* until then, every request gets a new connection */
     double round_trip;
     size_t largest_answer; /* of the last few hundred */
 };

@@ -55,7 +55,7 @@ static void rank_siblings(HtmlNode *last, HtmlNode **table) {
     memset(table, 0, slots * sizeof(HtmlNode *));
     for (HtmlNode *node = last; node; node = node->previous) {
         node->among_all.count = count;
-        node->among_type.index = last_of_type(table, slots, node)->among_type.count++; /* from the end, for now */
+        node->among_type.index = last_of_type(table, slots, node)->among_type.count++; /* counted from the end */
     }
     for (HtmlNode *node = last; node; node = node->previous) {
         uint32_t total = last_of_type(table, slots, node)->among_type.count;
