@@ -3,6 +3,7 @@
 local cjson = require "cjson"
 local lfs = require "lfs"
 local socket = require "socket"
+local system = require "spec.support.system"
 local escape = require("socket.url").escape
 
 local BIN = assert(os.getenv("SU_LUA_BIN"), "set SU_LUA_BIN to the su-lua binary")
@@ -16,19 +17,6 @@ local function eventually(condition)
     socket.sleep(0.005)
   end
   error("the condition never held", 2)
-end
-
-local function read_file(path)
-  local file = assert(io.open(path, "rb"))
-  local text = file:read("*a")
-  file:close()
-  return text
-end
-
-local function write_file(path, text)
-  local file = assert(io.open(path, "wb"))
-  file:write(text)
-  file:close()
 end
 
 -- Returns what the command printed, and its exit code.
@@ -78,7 +66,7 @@ local function start(flags, environment)
   sim.stdin = assert(io.popen(command:format(environment or "", BIN, flags or "", output), "w"))
   running[#running + 1] = sim
   sim.port = eventually(function()
-    return read_file(output):match("^listening on http://127%.0%.0%.1:(%d+)\n$")
+    return system.read(output):match("^listening on http://127%.0%.0%.1:(%d+)\n$")
   end)
   sim.url = "http://127.0.0.1:" .. sim.port
   os.remove(output)
@@ -308,7 +296,7 @@ describe("su-lua sim", function()
     it("cover every name in the docs", function()
       sim:config { ban_after = 0 }
       local requests, rows = { ScrapeUnblocker = { su }, ZenRows = { zenrows }, Both = { su, zenrows } }, 0
-      for dialect, status, names in read_file("docs/simulator.md"):gmatch("\n| (%a+) | (%d+) | ([^\n]*)") do
+      for dialect, status, names in system.read("docs/simulator.md"):gmatch("\n| (%a+) | (%d+) | ([^\n]*)") do
         for name in names:gmatch("`([%w_]+)`") do
           for _, request in ipairs(requests[dialect]) do
             local answer = sim:ask(request(PAGE .. "?sim_error=" .. name))
@@ -529,9 +517,9 @@ describe("su-lua sim", function()
       os.remove(root)
       finally(function() shell("rm -r " .. root) end)
       assert(lfs.mkdir(root) and lfs.mkdir(root .. "/pages"))
-      write_file(root .. "/pages/index.html", "home")
-      write_file(root .. "/pages/a b.html", "spaced")
-      write_file(root .. "/pages-private", "private")
+      system.write(root .. "/pages/index.html", "home")
+      system.write(root .. "/pages/a b.html", "spaced")
+      system.write(root .. "/pages-private", "private")
       assert(lfs.link(root .. "/pages-private", root .. "/pages/link", true))
 
       local saved = start("--pages " .. root .. "/pages")

@@ -146,7 +146,6 @@ void su_bind_engine(lua_State *L) {
                                        {"clear_timer", engine_clear_timer},
                                        {"await_input", engine_await_input},
                                        {"await_interrupt", engine_await_interrupt},
-                                       {"close", engine_close},
                                        {"__gc", engine_close},
                                        {NULL, NULL}};
     static const luaL_Reg functions[] = {{"start", engine_start}, {"now", now}, {NULL, NULL}};

@@ -32,14 +32,11 @@ end
 ---@return string? command
 ---@return string[] rest
 local function split_command(words)
-  local is_command, takes_value = {}, require("su.cli.flags").takes_value
+  local is_command = {}
   for _, command in ipairs(COMMANDS) do
     is_command[command[1]] = true
   end
-  local index = 1
-  while words[index] and words[index]:find("^%-.") do
-    index = index + (takes_value[words[index]] and 2 or 1)
-  end
+  local index = require("su.cli.flags").skip(words)
   local word = words[index]
   if word and is_command[word] then
     table.remove(words, index)

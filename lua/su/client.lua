@@ -43,12 +43,12 @@ function Client.new(given)
     client.budget = run_budget
   end
   for name in pairs(resolved.params) do
-    local known = {}
+    local known = false
     for _, endpoint in pairs(resolved.provider.endpoints) do
-      known = options.merge(known, endpoint.params)
+      known = known or (endpoint.params or {})[name] ~= nil
     end
-    if not known[name] then
-      Call.new(resolved, "fetch", { [name] = true })
+    if not known then
+      Call.new(resolved, "fetch", { [name] = true }) -- raises, with a suggestion
     end
   end
   return client

@@ -11,6 +11,7 @@ local json = require "su.json"
 local options = require "su.options"
 local output = require "su.output"
 local scheduler = require "su.scheduler"
+local settings = require "su.settings"
 local tally = require "su.tally"
 local text = require "su.text"
 
@@ -269,8 +270,8 @@ function Crawl.run(recipe)
     options.misuse("su.crawl needs start and handlers")
   end
   local given = output.job and output.job.options or {}
-  local gate = (given.store or recipe.store or ""):match("^(%a+://[^#]*)")
-  local client = recipe.client or Client.new { gate = not require("su.settings").defaults.gate and gate or nil }
+  local gate = not settings.defaults.gate and settings.gate_for(given.store or recipe.store) or nil
+  local client = recipe.client or Client.new { gate = gate }
   local problem = client:prepare("fetch", recipe.params).problem
   if problem then
     options.misuse(problem)

@@ -126,6 +126,14 @@ function Redis:ask(words, patient)
   return spot.news[1], spot.news[2], spot.news[3]
 end
 
+--- Raises if Redis turns us away, as for a wrong password. One that is merely down is waited for later.
+function Redis:check_access()
+  local _, problem, lasting = self:ask({ "PING" }, false)
+  if lasting then
+    options.misuse(problem --[[@as string]])
+  end
+end
+
 --- Repeats a command on the engine's thread, however busy the script is. No words end that.
 ---@param seconds number
 ---@param words any[]

@@ -114,6 +114,13 @@ local function applicable_defaults(given, source)
   return defaults
 end
 
+--- A fleet that shares a job shares the limit too, on the same server.
+---@param store? string
+---@return string?
+function settings.gate_for(store)
+  return store and store:match("^%a+://[^#]*")
+end
+
 ---@param given? su.ClientOptions
 function settings.check(given)
   options.check("su.client", given, TYPES)

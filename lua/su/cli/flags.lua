@@ -33,13 +33,25 @@ local GROUPS = {
 }
 
 ---@type table<string, true>
-flags.takes_value = { ["-i"] = true, ["--input"] = true }
+local takes_value = { ["-i"] = true, ["--input"] = true }
 for _, group in pairs(GROUPS) do
   for _, flag in ipairs(group) do
     for spelling in flag[1]:gmatch("%S+") do
-      flags.takes_value[spelling] = flag[2] and true
+      takes_value[spelling] = flag[2] and true
     end
   end
+end
+
+--- Where the flags end: at the first word that is neither a flag nor a flag's value, or at `stop`.
+---@param words string[]
+---@param stop? string
+---@return integer
+function flags.skip(words, stop)
+  local index = 1
+  while words[index] and words[index]:find("^%-.") and words[index] ~= stop do
+    index = index + (takes_value[words[index]] and 2 or 1)
+  end
+  return index
 end
 
 ---@param parser table
@@ -104,14 +116,14 @@ end
 ---@param process su.Process
 function flags.apply(args, process)
   local settings = require "su.settings"
+  ---@type table<string, any>
   local defaults = {
     provider = args.provider,
     plan = args.plan,
     params = read_pairs(args.param),
     extra = read_pairs(args.extra),
     cache = args.cache,
-    -- A fleet that shares a job shares the limit too.
-    gate = args.gate or (args.store or ""):match("^%a+://[^#]*"),
+    gate = args.gate or settings.gate_for(args.store),
     base_url = args.base_url,
     cacert = args.cacert,
     http2 = args.http and args.http == "2",
@@ -131,10 +143,7 @@ function flags.apply(args, process)
     defaults.retry = load_policy(args.policy)
   end
   if (defaults.gate or ""):find("://") then
-    local _, problem, lasting = require("su.redis").connect(defaults.gate):ask({ "PING" }, false)
-    if lasting then
-      misuse(problem --[[@as string]])
-    end
+    require("su.redis").connect(defaults.gate):check_access()
   end
 end
 

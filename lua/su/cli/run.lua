@@ -17,10 +17,7 @@ end
 ---@param words string[]
 ---@return string[]
 function command.prepare(words)
-  local index = 1
-  while words[index] and words[index]:find("^%-.") and words[index] ~= "--" do
-    index = index + (flags.takes_value[words[index]] and 2 or 1)
-  end
+  local index = flags.skip(words, "--")
   if words[index] and words[index] ~= "--" then
     table.insert(words, index, "--")
   end

@@ -71,10 +71,7 @@ end
 
 ---@param fresh? boolean
 function Store:join(fresh)
-  local _, problem, lasting = self.redis:ask({ "PING" }, false)
-  if lasting then
-    options.misuse(problem --[[@as string]])
-  end
+  self.redis:check_access()
   self.joined = true
   if fresh and self:ask(self:script("remove")) > 0 then
     options.misuse("the job cannot be started afresh while workers are on it")
