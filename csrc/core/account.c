@@ -199,7 +199,7 @@ static void publish(struct su_account *account) {
     account->backlogged = account->queued > 0 && account->gate.in_flight > 0;
     pthread_mutex_lock(&account->mutex);
     bool new_trouble = strcmp(state->trouble, account->store->trouble) != 0;
-    bool noteworthy = new_trouble || decision->share > state->share;
+    bool noteworthy = new_trouble || decision->share != state->share;
     if (new_trouble)
         memcpy(state->trouble, account->store->trouble, sizeof state->trouble);
     state->in_flight = account->gate.in_flight;

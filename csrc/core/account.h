@@ -6,7 +6,7 @@
 #include "store.h"
 
 struct su_account_setup {
-    int64_t id; /* signalled when the share grows or the trouble changes */
+    int64_t id; /* signalled when the share or the trouble changes */
     const char *api, *key, *escaped_key, *rules;
     double recheck;
     struct su_store *store; /* becomes the account's, even if opening fails */
