@@ -1,6 +1,6 @@
 /* Headers, error rules and JSON strings, on whatever a server might send: a status byte, headers, a NUL, the body. */
-#include "bind/json_string.h"
-#include "core/classifier.h"
+#include "account/classifier.h"
+#include "json/quote.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Parses any bytes, checks the tree's shape, and writes it out in every form. */
-#include "html/charset.h"
-#include "html/parse.h"
-#include "html/write.h"
+#include "native/html/charset.h"
+#include "native/html/parse.h"
+#include "native/html/write.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 /* Fuzzes the reader of URL lists: it may only refuse a file or return sound rows, however the bytes are chunked. */
-#include "compat/lua_api.h"
+#include "util/lua_api.h"
 
 #include <lualib.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-int luaopen_su_native_text(lua_State *L);
+int luaopen_su_native_csv(lua_State *L);
 
 static const char CHECKER[] =
     "package.path = '" SU_BUILD_DIR "/share/lua/5.4/?.lua'\n"
@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!L) {
         L = luaL_newstate();
         luaL_openlibs(L);
-        luaL_requiref(L, "su.native.text", luaopen_su_native_text, 0);
+        luaL_requiref(L, "su.native.csv", luaopen_su_native_csv, 0);
         check(L, luaL_dostring(L, CHECKER));
         lua_sethook(L, count_line, LUA_MASKLINE, 0);
     }

@@ -1,6 +1,6 @@
 /* Compiles any bytes as a selector. If they are one, the matcher's notes must not change any answer. */
-#include "html/match.h"
-#include "html/parse.h"
+#include "native/html/match.h"
+#include "native/html/parse.h"
 
 #include <stdlib.h>
 #include <string.h>

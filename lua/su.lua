@@ -1,8 +1,8 @@
 --- su-lua: every slot busy, none exceeded, no page paid for twice, no result lost.
 local Client = require "su.client"
 local core = require "su.core"
-local scheduler = require "su.scheduler"
-local tasks = require "su.tasks"
+local scheduler = require "su.runtime.scheduler"
+local tasks = require "su.runtime.tasks"
 
 ---@class su
 ---@field html su.html Loaded on first use.
@@ -21,7 +21,7 @@ local su = {
 --- Writes a record to the run's output: standard output, or the file of `su-lua -o`.
 ---@param record table
 function su.emit(record)
-  require("su.output").emit(record)
+  require("su.job.output").emit(record)
 end
 
 --- Runs a job that follows links and survives being killed.
@@ -36,7 +36,7 @@ end
 ---@param options? { column?: string }
 ---@return fun(): su.Row?
 function su.input(path, options)
-  return require("su.input").open(path, options)
+  return require("su.job.input").open(path, options)
 end
 
 --- Lets an event loop drive su-lua: "luv", "cqueues" with its controller, or an adapter of your own.

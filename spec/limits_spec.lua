@@ -1,6 +1,6 @@
 -- The limits of docs/limits.md that no other file meets in passing.
 local jobs = require "spec.support.jobs"
-local options = require "su.options"
+local options = require "su.util.options"
 local servers = require "spec.support.servers"
 local socket = require "socket"
 local su = require "su"

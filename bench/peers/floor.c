@@ -1,5 +1,5 @@
 /* The floor: libcurl over HTTP/1.1, which drops every answer.  floor COUNT SLOTS */
-#include "core/poller.h"
+#include "loop/poller.h"
 
 #include <curl/curl.h>
 #include <stdio.h>

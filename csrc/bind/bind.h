@@ -2,8 +2,8 @@
 #ifndef SU_BIND_H
 #define SU_BIND_H
 
-#include "compat/lua_api.h"
-#include "core/lookout.h"
+#include "loop/fd_watch.h"
+#include "util/lua_api.h"
 
 #include <sys/types.h>
 

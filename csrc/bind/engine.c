@@ -1,5 +1,5 @@
 /* The engine, its events and the script's timers. */
-#include "bind.h"
+#include "bind/bind.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "bind.h"
+#include "bind/bind.h"
 
 SU_EXPORT int luaopen_su_core(lua_State *L) {
     lua_newtable(L);

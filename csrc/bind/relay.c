@@ -1,6 +1,6 @@
 /* For a host that can wait only on sockets of its own, such as nginx: it connects to us, and the engine rings it. */
-#include "bind.h"
-#include "core/store.h"
+#include "bind/bind.h"
+#include "gate/backend.h"
 
 #include <errno.h>
 #include <stdio.h>

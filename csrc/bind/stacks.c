@@ -3,7 +3,7 @@
  * user's own. Tasks are resumed on a spare C stack. One that yields leaves the stack free for the next task; one that
  * suspends keeps it, with all its C frames, until it is resumed.
  */
-#include "bind.h"
+#include "bind/bind.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

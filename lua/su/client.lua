@@ -1,15 +1,15 @@
 --- What scripts call to make requests.
-local Account = require "su.account"
-local Batch = require "su.batch"
-local Budget = require "su.budget"
-local Call = require "su.call"
+local Account = require "su.request.account"
+local Batch = require "su.request.batch"
+local Budget = require "su.request.budget"
+local Call = require "su.request.template"
 local errors = require "su.errors"
-local events = require "su.events"
-local options = require "su.options"
-local settings = require "su.settings"
-local tally = require "su.tally"
-local tasks = require "su.tasks"
-local text = require "su.text"
+local events = require "su.runtime.events"
+local options = require "su.util.options"
+local settings = require "su.request.settings"
+local tally = require "su.request.counters"
+local tasks = require "su.runtime.tasks"
+local text = require "su.util.messages"
 
 ---@class su.Client
 ---@field settings su.Settings
@@ -56,7 +56,7 @@ end
 
 ---@return su.Cache?
 function Client:cache()
-  return self.settings.cache and require("su.cache").open(self.settings.cache) or nil
+  return self.settings.cache and require("su.request.cache").open(self.settings.cache) or nil
 end
 
 ---@param endpoint string

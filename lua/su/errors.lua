@@ -1,5 +1,5 @@
 --- The error that a failed request returns, and what each kind means.
-local text = require "su.text"
+local text = require "su.util.messages"
 
 ---@class su.Error
 ---@field kind string What went wrong; branch on this. docs/errors.md lists the kinds.

@@ -1,6 +1,6 @@
 --- Retry policies. A policy is a function, and each building block here makes one.
 local errors = require "su.errors"
-local options = require "su.options"
+local options = require "su.util.options"
 
 ---@class su.Try
 ---@field attempt integer The try that just failed, from 1. Refusals (429s and account errors) are counted apart.

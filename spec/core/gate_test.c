@@ -1,5 +1,5 @@
 /* The gate's rules, over thousands of seeded schedules. */
-#include "core/limit.h"
+#include "gate/limit.h"
 #include "world.h"
 
 enum { ENDLESS = 1 << 30 };

@@ -1,4 +1,4 @@
-#include "core/timers.h"
+#include "loop/timers.h"
 #include "unit.h"
 
 enum { COUNT = 200 };

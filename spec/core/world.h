@@ -2,7 +2,7 @@
 #ifndef SU_WORLD_H
 #define SU_WORLD_H
 
-#include "core/gate.h"
+#include "gate/gate.h"
 #include "unit.h"
 
 enum { MOST_MEMBERS = 6, MOST_FLIGHTS = 2048 };

@@ -1,9 +1,9 @@
 --- su-lua export: the whole output of a job that is in Redis, each record once.
-local Job = require "su.crawl.job"
+local Job = require "su.job.job"
 local flags = require "su.cli.flags"
-local options = require "su.options"
+local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
-local scheduler = require "su.scheduler"
+local scheduler = require "su.runtime.scheduler"
 local status = require "su.cli.status"
 
 local command = {}

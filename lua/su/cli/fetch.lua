@@ -1,18 +1,18 @@
 --- su-lua fetch: a crawl with one handler, which writes each page as it is.
-local Account = require "su.account"
+local Account = require "su.request.account"
 local Client = require "su.client"
 local Crawl = require "su.crawl"
-local Feeder = require "su.crawl.feeder"
-local Visit = require "su.crawl.visit"
+local Feeder = require "su.job.feeder"
+local Visit = require "su.job.visit"
 local flags = require "su.cli.flags"
-local input = require "su.input"
+local input = require "su.job.input"
 local native = require "su.native.os"
-local options = require "su.options"
+local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
-local output = require "su.output"
-local scheduler = require "su.scheduler"
+local output = require "su.job.output"
+local scheduler = require "su.runtime.scheduler"
 local session = require "su.cli.session"
-local text = require "su.text"
+local text = require "su.util.messages"
 
 local command = {}
 
@@ -90,7 +90,7 @@ end
 ---@param call su.Call
 ---@param cap? number
 local function dry_run(sources, call, cap)
-  local store, count, repeats, bad = require("su.crawl.sqlite_store").open(""), 0, 0, 0
+  local store, count, repeats, bad = require("su.job.sqlite_store").open(""), 0, 0, 0
   local offers = {}
   local function flush()
     local duplicates = store:sync(1, { offers = offers, saves = {}, outcomes = {}, returns = {}, want = 0 }).duplicates

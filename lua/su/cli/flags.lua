@@ -70,7 +70,7 @@ end
 
 ---@param message string
 local function misuse(message)
-  require("su.options").misuse(message)
+  require("su.util.options").misuse(message)
 end
 
 ---@param assignments string[]
@@ -102,10 +102,10 @@ end
 ---@param args table
 ---@param process su.Process
 local function start_simulator(args, process)
-  local provider = require "su.provider"
+  local provider = require "su.request.provider"
   local limit = tonumber(args.concurrency) or args.plan and provider.slots(provider.find(args.provider), args.plan)
   local url = process.start_simulator("--port", "0", "--limit", tostring(limit or 400)):match("http://%S+")
-  require("su.settings").simulator = {
+  require("su.request.settings").simulator = {
     url = url or error("the simulator did not start", 0),
     key = os.getenv("SU_SIM_KEY") or "sim-key-0000",
   }
@@ -115,7 +115,7 @@ end
 ---@param args table
 ---@param process su.Process
 function flags.apply(args, process)
-  local settings = require "su.settings"
+  local settings = require "su.request.settings"
   ---@type table<string, any>
   local defaults = {
     provider = args.provider,
@@ -143,7 +143,7 @@ function flags.apply(args, process)
     defaults.retry = load_policy(args.policy)
   end
   if (defaults.gate or ""):find("://") then
-    require("su.redis").connect(defaults.gate):check_access()
+    require("su.util.redis").connect(defaults.gate):check_access()
   end
 end
 

@@ -1,10 +1,10 @@
 --- Shows how a run is going: a live line on a terminal, a plain one now and then elsewhere.
-local Account = require "su.account"
+local Account = require "su.request.account"
 local core = require "su.core"
-local events = require "su.events"
+local events = require "su.runtime.events"
 local native = require "su.native.os"
-local scheduler = require "su.scheduler"
-local tally = require "su.tally"
+local scheduler = require "su.runtime.scheduler"
+local tally = require "su.request.counters"
 
 local SAMPLE_SECONDS, PLAIN_SECONDS, RATE_SECONDS, MOST_SAMPLES = 0.25, 5, 10, 1000
 
@@ -54,7 +54,7 @@ local function pages_left()
   if not crawl then
     return nil
   end
-  local start, estimate = crawl.recipe.start, (package.loaded["su.input"] or { estimates = {} }).estimates
+  local start, estimate = crawl.recipe.start, (package.loaded["su.job.input"] or { estimates = {} }).estimates
   local unread = crawl.feeder.done and 0 or type(start) == "table" and #start - crawl.feeder.count
     or estimate[start] and estimate[start]()
   return unread and unread + #crawl.feeder.entries + crawl.result.unfinished

@@ -1,8 +1,8 @@
 --- `--report`: one page with no scripts and nothing to load.
 local Progress = require "su.cli.progress"
 local json = require "su.json"
-local tally = require "su.tally"
-local text = require "su.text"
+local tally = require "su.request.counters"
+local text = require "su.util.messages"
 
 local report = {}
 

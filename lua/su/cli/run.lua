@@ -1,6 +1,6 @@
 --- su-lua run SCRIPT [ARG...]
 local flags = require "su.cli.flags"
-local options = require "su.options"
+local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
 local session = require "su.cli.session"
 

@@ -1,15 +1,15 @@
 --- What `run` and `fetch` have in common: the output, progress, Ctrl-C, the summary and the exit code.
-local Account = require "su.account"
-local Job = require "su.crawl.job"
+local Account = require "su.request.account"
+local Job = require "su.job.job"
 local Progress = require "su.cli.progress"
-local events = require "su.events"
-local options = require "su.options"
+local events = require "su.runtime.events"
+local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
-local output = require "su.output"
-local scheduler = require "su.scheduler"
+local output = require "su.job.output"
+local scheduler = require "su.runtime.scheduler"
 local summary = require "su.cli.summary"
-local tally = require "su.tally"
-local tasks = require "su.tasks"
+local tally = require "su.request.counters"
+local tasks = require "su.runtime.tasks"
 
 local session = {}
 

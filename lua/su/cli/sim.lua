@@ -44,7 +44,7 @@ local function run(args)
   end
 
   -- Loaded only now, so that the other commands start without libevent.
-  local sim, problem = require("su.sim").listen(options)
+  local sim, problem = require("su.sim.simulator").listen(options)
   if not sim then
     io.stderr:write("su-lua sim: ", problem, "\n")
     return EXIT_USAGE

@@ -1,9 +1,9 @@
 --- su-lua status: how far a job has come.
 local Destination = require "su.formats.destination"
-local Job = require "su.crawl.job"
+local Job = require "su.job.job"
 local flags = require "su.cli.flags"
 local native = require "su.native.os"
-local options = require "su.options"
+local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
 local summary = require "su.cli.summary"
 
@@ -22,7 +22,7 @@ function command.open_store(args)
   local place = args.store or args.output and Destination.job_path(args.output)
     or options.misuse("name the job with --store URL, or its output with -o FILE")
   if place:find("://") then
-    local store = require("su.crawl.redis_store").open(place)
+    local store = require("su.job.redis_store").open(place)
     if not store:exists() then
       options.misuse("Redis has no job called " .. place:match("#([^#]*)$"))
     end
@@ -30,7 +30,7 @@ function command.open_store(args)
   elseif not native.stat(place) then
     options.misuse("there is no job at " .. place)
   end
-  return require("su.crawl.sqlite_store").open(place)
+  return require("su.job.sqlite_store").open(place)
 end
 
 ---@param args table

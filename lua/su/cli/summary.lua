@@ -1,8 +1,8 @@
 --- The closing summary.
 local Progress = require "su.cli.progress"
 local outcome = require "su.cli.outcome"
-local tally = require "su.tally"
-local text = require "su.text"
+local tally = require "su.request.counters"
+local text = require "su.util.messages"
 
 ---@class su.Summary
 ---@field lines string[]

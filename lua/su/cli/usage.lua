@@ -5,8 +5,8 @@ local flags = require "su.cli.flags"
 local json = require "su.json"
 local outcome = require "su.cli.outcome"
 local policy = require "su.policy"
-local scheduler = require "su.scheduler"
-local text = require "su.text"
+local scheduler = require "su.runtime.scheduler"
+local text = require "su.util.messages"
 
 local command = {}
 

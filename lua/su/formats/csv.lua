@@ -1,6 +1,6 @@
 -- Writes records as CSV that a spreadsheet opens safely. See docs/files.md.
 local json = require "su.json"
-local native = require "su.native.text"
+local native = require "su.native.csv"
 
 local csv = {}
 

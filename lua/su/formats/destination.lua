@@ -3,7 +3,7 @@
 local Journal = require "su.formats.journal"
 local json = require "su.json"
 local native = require "su.native.os"
-local options = require "su.options"
+local options = require "su.util.options"
 
 ---@class su.Destination
 ---@field path? string Nil for a stream.

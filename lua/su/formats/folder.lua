@@ -1,7 +1,7 @@
 --- Puts each record's body in a file of its own.
 local Journal = require "su.formats.journal"
 local core = require "su.core"
-local options = require "su.options"
+local options = require "su.util.options"
 
 local folder = {}
 

@@ -1,6 +1,6 @@
 --- A JSON Lines file that one run at a time appends to, and that can be cut back to a known length.
 local native = require "su.native.os"
-local options = require "su.options"
+local options = require "su.util.options"
 
 ---@class su.Journal
 ---@field name string

@@ -1,5 +1,5 @@
 --- libuv through luv, as in Neovim. A request made in any coroutine yields it, and the loop resumes it.
-local scheduler = require "su.scheduler"
+local scheduler = require "su.runtime.scheduler"
 
 ---@param uv? table By default Neovim's own, else the luv module.
 ---@return su.Host

@@ -1,8 +1,8 @@
 --- nginx and OpenResty. Each waiter has a semaphore, and one timer for each worker, the pump, reads a socket that the
 --- engine rings.
 local core = require "su.core"
-local events = require "su.events"
-local scheduler = require "su.scheduler"
+local events = require "su.runtime.events"
+local scheduler = require "su.runtime.scheduler"
 
 local ngx = rawget(_G, "ngx")
 

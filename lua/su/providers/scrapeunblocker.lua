@@ -1,6 +1,6 @@
 --- ScrapeUnblocker. docs/providers.md explains the fields.
 local json = require "su.json"
-local text = require "su.text"
+local text = require "su.util.messages"
 
 local FLAG = { type = "boolean" }
 local SECONDS = { type = "integer", min = 0, effort = true }

@@ -1,6 +1,6 @@
 -- Turns chunks of bytes into numbered lines of UTF-8, reading no further than the line that is asked for.
 local limits = require "su.formats.input.limits"
-local native = require "su.native.text"
+local native = require "su.native.csv"
 
 local REPLACEMENT = "\u{FFFD}"
 local UTF16_BY_BOM = { ["\xFF\xFE"] = "UTF-16LE", ["\xFE\xFF"] = "UTF-16BE" }

@@ -2,7 +2,7 @@
 local cell = require "su.formats.input.cell"
 local json = require "su.json"
 local limits = require "su.formats.input.limits"
-local native = require "su.native.text"
+local native = require "su.native.csv"
 
 local list = {}
 

@@ -1,7 +1,7 @@
 -- Rows of a CSV or TSV table.
 local cell = require "su.formats.input.cell"
 local limits = require "su.formats.input.limits"
-local native = require "su.native.text"
+local native = require "su.native.csv"
 
 local sheet = {}
 

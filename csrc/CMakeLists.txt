@@ -1,0 +1,21 @@
+# The part that native modules share, so that they can run on the engine's thread.
+add_library(su_loop STATIC util/buffer.c loop/engine.c loop/poller.c loop/timers.c
+  gate/gate.c gate/key_health.c gate/ledger.c gate/limit.c)
+target_link_libraries(su_loop PUBLIC Threads::Threads)
+
+add_library(su_engine STATIC loop/fd_watch.c gate/backend_machine.c gate/backend_process.c
+  http/headers.c http/pool.c http/transfer.c
+  account/account.c account/attempt.c account/classifier.c account/sites.c)
+target_link_libraries(su_engine PUBLIC su_loop curl jansson crypto)
+
+su_module(su.core
+  SOURCES bind/attempts.c bind/encoding.c bind/engine.c bind/module.c bind/relay.c bind/stacks.c
+    json/decoder.c json/encoder.c json/quote.c
+  LIBRARIES su_engine)
+target_compile_definitions(su_core PRIVATE SU_VERSION="${PROJECT_VERSION}")
+
+if(SU_FUZZ)
+  add_executable(fuzz_answer ${PROJECT_SOURCE_DIR}/fuzz/answer.c json/quote.c)
+  target_link_libraries(fuzz_answer PRIVATE su_engine)
+  target_link_options(fuzz_answer PRIVATE -fsanitize=fuzzer)
+endif()

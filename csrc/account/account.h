@@ -1,0 +1,30 @@
+/* One key at one API: its queue, its gate and its connections. This is where a request lives. */
+#ifndef SU_ACCOUNT_H
+#define SU_ACCOUNT_H
+
+#include "account/attempt.h"
+#include "gate/backend.h"
+
+struct su_account_setup {
+    int64_t id; /* signalled when the share or the trouble changes */
+    const char *api, *key, *escaped_key, *rules;
+    double recheck;
+    struct su_store *store; /* becomes the account's, even if opening fails */
+    const bool *halted;     /* read on the engine's thread: once true, nothing more is sent */
+};
+
+struct su_account_state {
+    int in_flight, queued, limit, share;
+    bool closed;
+    char trouble[SU_TROUBLE_SIZE];
+};
+
+/* All for the host's thread. An account lasts until its engine stops. Opening returns NULL on bad rules. */
+struct su_account *su_account_open(struct su_engine *engine, const struct su_account_setup *setup);
+
+/* The request's id is signalled if it outlasts its time-out, and its event is emitted when it really ends. */
+void su_account_submit(struct su_account *account, struct su_request *request);
+void su_account_withdraw(struct su_request *request);
+struct su_account_state su_account_state(struct su_account *account);
+
+#endif

@@ -1,0 +1,36 @@
+/* Says what an answer means, by a provider's rules. The rules are data; docs/providers.md describes them. */
+#ifndef SU_CLASSIFIER_H
+#define SU_CLASSIFIER_H
+
+#include "gate/gate.h"
+#include "http/headers.h"
+
+struct su_classifier;
+
+struct su_answer {
+    int status;
+    const char *head;
+    struct su_span body;
+
+    /* What was asked for. */
+    const char *mode;    /* rules may be limited to one */
+    bool target_status;  /* the status may be the target's own */
+    const char *allowed; /* target statuses that count as success, as ",404,500," */
+};
+
+struct su_verdict {
+    enum su_outcome outcome;
+    bool whole_site;         /* every URL of this host would fail alike */
+    struct su_closure error; /* `kind` is empty for a page, and `rule` counts from 1 */
+    double retry_after;
+    int announced, remaining;
+};
+
+/* Returns NULL if the JSON text is no valid description. */
+struct su_classifier *su_classifier_new(const char *description);
+void su_classifier_free(struct su_classifier *classifier);
+
+bool su_classifier_reads_limit(const struct su_classifier *classifier);
+void su_classify(const struct su_classifier *classifier, const struct su_answer *answer, struct su_verdict *verdict);
+
+#endif

@@ -1,0 +1,170 @@
+/* Accounts and requests. Both are plain pointers: the engine owns them, and su.account knows how long they live. */
+#include "account/account.h"
+#include "bind/bind.h"
+
+#include <string.h>
+
+/* The table at `index` keeps the string alive. */
+static const char *text_field(lua_State *L, int index, const char *name, size_t *size) {
+    lua_getfield(L, index, name);
+    const char *text = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, size) : NULL;
+    lua_pop(L, 1);
+    return text;
+}
+
+static const char *text_or_empty(lua_State *L, int index, const char *name) {
+    const char *text = text_field(L, index, name, NULL);
+    return text ? text : "";
+}
+
+static double number_field(lua_State *L, int index, const char *name, double absent) {
+    lua_getfield(L, index, name);
+    double number = lua_isnumber(L, -1) ? lua_tonumber(L, -1) : absent;
+    lua_pop(L, 1);
+    return number;
+}
+
+static bool flag_field(lua_State *L, int index, const char *name) {
+    lua_getfield(L, index, name);
+    bool flag = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return flag;
+}
+
+static struct su_store *make_store(lua_State *L, int index) {
+    if (lua_islightuserdata(L, index))
+        return lua_touserdata(L, index);
+    return strcmp(luaL_checkstring(L, index), "process") == 0 ? su_private_store() : su_machine_store();
+}
+
+/* open_account(engine, setup, store) */
+static int open_account(lua_State *L) {
+    struct su_handle *handle = su_check_engine(L, 1);
+    struct su_account_setup setup = {.id = (int64_t)number_field(L, 2, "id", 0),
+                                     .api = text_or_empty(L, 2, "api"),
+                                     .key = text_or_empty(L, 2, "key"),
+                                     .escaped_key = text_or_empty(L, 2, "escaped_key"),
+                                     .rules = text_or_empty(L, 2, "rules"),
+                                     .recheck = number_field(L, 2, "recheck", 0),
+                                     .halted = &handle->interrupt.sighted};
+    setup.store = make_store(L, 3);
+    struct su_account *account = setup.store ? su_account_open(handle->engine, &setup) : NULL;
+    if (!account)
+        return luaL_error(L, "the provider's error rules are not valid, or memory ran out");
+    lua_pushlightuserdata(L, account);
+    return 1;
+}
+
+/* submit(engine, account, id, wire, url, site, fresh_connection) */
+static int submit(lua_State *L) {
+    su_check_engine(L, 1);
+    struct su_errand errand = {
+        .id = luaL_checkinteger(L, 3),
+        .url = luaL_checkstring(L, 5),
+        .site = luaL_checkstring(L, 6),
+        .fresh_connection = lua_toboolean(L, 7),
+        .method = text_or_empty(L, 4, "method"),
+        .headers = text_or_empty(L, 4, "headers"),
+        .cacert = text_field(L, 4, "cacert", NULL),
+        .mode = text_or_empty(L, 4, "mode"),
+        .allowed = text_or_empty(L, 4, "allowed"),
+        .target_status = flag_field(L, 4, "target_status"),
+        .http2_above = (int)number_field(L, 4, "http2_above", INT32_MAX),
+        .takes_slot = flag_field(L, 4, "takes_slot"),
+        .needs_lease = flag_field(L, 4, "needs_lease"),
+        .ceiling = (int)su_clamp(number_field(L, 4, "ceiling", 0), 0, SU_MAX_SLOTS),
+        .max_queue = (int)su_clamp(number_field(L, 4, "max_queue", INT32_MAX), 0, INT32_MAX),
+        .max_wait = number_field(L, 4, "max_wait", SU_NEVER),
+        .timeout = number_field(L, 4, "timeout", SU_NEVER),
+        .time_limit = su_clamp(number_field(L, 4, "time_limit", 0), 0, 1e6),
+    };
+    errand.payload.data = text_field(L, 4, "body", &errand.payload.size);
+    struct su_request *request = su_request_new(&errand);
+    if (!request)
+        return luaL_error(L, "not enough memory");
+    lua_pushlightuserdata(L, request);
+    su_account_submit(lua_touserdata(L, 2), request);
+    return 1;
+}
+
+static int withdraw(lua_State *L) {
+    su_check_engine(L, 1);
+    su_account_withdraw(lua_touserdata(L, 2));
+    return 0;
+}
+
+static void set_text(lua_State *L, const char *name, const char *text) {
+    if (*text) {
+        lua_pushstring(L, text);
+        lua_setfield(L, -2, name);
+    }
+}
+
+static void set_integer(lua_State *L, const char *name, int value) {
+    lua_pushinteger(L, value);
+    lua_setfield(L, -2, name);
+}
+
+static void set_flag(lua_State *L, const char *name, bool value) {
+    lua_pushboolean(L, value);
+    lua_setfield(L, -2, name);
+}
+
+static int account_state(lua_State *L) {
+    su_check_engine(L, 1);
+    struct su_account_state state = su_account_state(lua_touserdata(L, 2));
+    lua_createtable(L, 0, 6);
+    set_integer(L, "in_flight", state.in_flight);
+    set_integer(L, "queued", state.queued);
+    set_integer(L, "limit", state.limit);
+    set_integer(L, "share", state.share);
+    set_flag(L, "closed", state.closed);
+    set_text(L, "trouble", state.trouble);
+    return 1;
+}
+
+static void set_failure(lua_State *L, const struct su_verdict *verdict) {
+    set_text(L, "kind", verdict->error.kind);
+    set_text(L, "code", verdict->error.code);
+    set_text(L, "message", verdict->error.message);
+    set_text(L, "request_id", verdict->error.request_id);
+    set_integer(L, "rule", verdict->error.rule);
+    set_flag(L, "lost", verdict->outcome == SU_LOST);
+    if (verdict->retry_after >= 0) {
+        lua_pushnumber(L, verdict->retry_after);
+        lua_setfield(L, -2, "retry_after");
+    }
+}
+
+void su_push_answer(lua_State *L, struct su_event *event) {
+    const struct su_request *request = SU_OWNER(event, struct su_request, event);
+    const struct su_transfer *transfer = &request->transfer;
+    lua_createtable(L, 0, 8);
+    if (request->verdict.error.status)
+        set_integer(L, "status", request->verdict.error.status);
+    if (request->verdict.error.kind[0])
+        set_failure(L, &request->verdict);
+    set_flag(L, "sent", transfer->sent);
+    lua_pushnumber(L, request->seconds);
+    lua_setfield(L, -2, "seconds");
+    lua_pushlstring(L, su_buffer_text(&transfer->head), transfer->head.size);
+    lua_setfield(L, -2, "head");
+    lua_pushlstring(L, su_buffer_text(&transfer->body), transfer->body.size);
+    lua_setfield(L, -2, "body");
+}
+
+static int header(lua_State *L) {
+    const char *head = luaL_checkstring(L, 1), *name = luaL_optstring(L, 2, NULL);
+    struct su_span value = name ? su_header(head, name) : (struct su_span){0};
+    if (value.data)
+        lua_pushlstring(L, value.data, value.size);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+void su_bind_requests(lua_State *L) {
+    static const luaL_Reg functions[] = {{"open_account", open_account},   {"submit", submit}, {"withdraw", withdraw},
+                                         {"account_state", account_state}, {"header", header}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

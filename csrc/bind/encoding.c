@@ -1,0 +1,86 @@
+/* URLs, digests and base64, each one call to libcurl or OpenSSL. */
+#include "bind/bind.h"
+
+#include <curl/curl.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <string.h>
+
+enum { DIGEST_SIZE = 16 };
+
+/* Pushes and frees a string of libcurl's. */
+static void push_owned(lua_State *L, char *text) {
+    lua_pushstring(L, text);
+    curl_free(text);
+}
+
+static int escape(lua_State *L) {
+    size_t size;
+    const char *text = luaL_checklstring(L, 1, &size);
+    char *escaped = size < INT32_MAX ? curl_easy_escape(NULL, size ? text : "", (int)size) : NULL;
+    if (!escaped)
+        return luaL_error(L, "a parameter is too long");
+    push_owned(L, escaped);
+    return 1;
+}
+
+/* url_parts(url, ...) returns the named parts, decoded, with nil for each that is absent; or nil and what is wrong. */
+static int url_parts(lua_State *L) {
+    static const char *const names[] = {"url",  "scheme", "user",  "password", "options", "host",
+                                        "port", "path",   "query", "fragment", NULL};
+    enum { MOST = sizeof names / sizeof *names };
+    size_t size;
+    const char *text = luaL_checklstring(L, 1, &size);
+    int count = MIN(lua_gettop(L) - 1, MOST), wanted[MOST];
+    char *parts[MOST] = {0};
+    for (int i = 0; i < count; i++)
+        wanted[i] = CURLUPART_URL + luaL_checkoption(L, i + 2, NULL, names);
+
+    CURLU *url = curl_url();
+    CURLUcode code = strlen(text) != size ? CURLUE_MALFORMED_INPUT : CURLUE_OK;
+    if (!code)
+        code = curl_url_set(url, CURLUPART_URL, text, CURLU_ALLOW_SPACE | CURLU_NON_SUPPORT_SCHEME | CURLU_PATH_AS_IS);
+    for (int i = 0; !code && i < count; i++)
+        curl_url_get(url, wanted[i], &parts[i], CURLU_URLDECODE);
+    curl_url_cleanup(url);
+    if (code) {
+        lua_pushnil(L);
+        lua_pushstring(L, curl_url_strerror(code));
+        return 2;
+    }
+    for (int i = 0; i < count; i++)
+        push_owned(L, parts[i]);
+    return count;
+}
+
+/* The first half of a SHA-256, in hex. */
+static int digest(lua_State *L) {
+    size_t size;
+    const char *text = luaL_checklstring(L, 1, &size);
+    unsigned char bytes[SHA256_DIGEST_LENGTH];
+    char hex[2 * DIGEST_SIZE];
+    SHA256((const unsigned char *)text, size, bytes);
+    for (size_t i = 0; i < sizeof hex; i++)
+        hex[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    lua_pushlstring(L, hex, sizeof hex);
+    return 1;
+}
+
+static int from_base64(lua_State *L) {
+    size_t size;
+    const char *text = luaL_checklstring(L, 1, &size);
+    luaL_argcheck(L, size < INT32_MAX, 1, "too long");
+    unsigned char *bytes = lua_newuserdata(L, size / 4 * 3 + 3);
+    int length = EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)size);
+    luaL_argcheck(L, length >= 0, 1, "not base64");
+    for (size_t i = 1; i <= 2 && length > 0 && text[size - i] == '='; i++)
+        length--;
+    lua_pushlstring(L, (const char *)bytes, length);
+    return 1;
+}
+
+void su_bind_text(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"escape", escape}, {"url_parts", url_parts}, {"digest", digest}, {"from_base64", from_base64}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,114 @@
+/* su-lua: a Lua state that finds its modules beside itself, and the things that only a whole process may set. */
+#include "cli/simulator.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lauxlib.h>
+#include <limits.h>
+#include <lualib.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { EXIT_INTERRUPTED = 130 };
+
+static int interrupt_pipe[2];
+
+static void on_interrupt(int signal) {
+    static const char notice[] = "\nsu-lua: finishing what is in flight; Ctrl-C again quits at once\n";
+    static volatile sig_atomic_t interrupted;
+    int saved = errno;
+    (void)signal;
+    if (interrupted++ || write(interrupt_pipe[1], "!", 1) < 0)
+        _exit(EXIT_INTERRUPTED);
+    if (write(STDERR_FILENO, notice, sizeof notice - 1) < 0)
+        errno = saved;
+}
+
+/* Returns a descriptor that the first Ctrl-C makes readable. The second one quits. */
+static int catch_interrupts(lua_State *L) {
+    if (pipe2(interrupt_pipe, O_CLOEXEC) != 0)
+        return luaL_error(L, "cannot make a pipe: %s", strerror(errno));
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    lua_pushinteger(L, interrupt_pipe[0]);
+    return 1;
+}
+
+static void do_nothing(int signal) {
+    (void)signal;
+}
+
+static void prepare_process(void) {
+    /* A closed pipe or a file size limit becomes an error. Not SIG_IGN, which programs that we start would inherit. */
+    struct sigaction ignore = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    sigaction(SIGPIPE, &ignore, NULL);
+    sigaction(SIGXFSZ, &ignore, NULL);
+
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && descriptors.rlim_cur < 1 << 16) {
+        descriptors.rlim_cur = descriptors.rlim_max < 1 << 16 ? descriptors.rlim_max : 1 << 16;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+
+    /* Pages come and go all the time; handing their memory back to the system each time costs more than the rest. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+static void prepend_path(lua_State *L, const char *field, const char *prefix, const char *pattern) {
+    lua_getglobal(L, "package");
+    lua_getfield(L, -1, field);
+    lua_pushfstring(L, "%s/%s;%s", prefix, pattern, lua_tostring(L, -1));
+    lua_setfield(L, -3, field);
+    lua_pop(L, 2);
+}
+
+/* PREFIX/bin/su-lua looks in PREFIX/share/lua and PREFIX/lib/lua: true of a build, an install and a rock tree. */
+static void find_modules(lua_State *L) {
+    char prefix[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", prefix, sizeof prefix - 1) < 0)
+        return;
+    for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
+        *strrchr(prefix, '/') = '\0';
+    prepend_path(L, "path", prefix, "share/lua/5.4/?/init.lua");
+    prepend_path(L, "path", prefix, "share/lua/5.4/?.lua");
+    prepend_path(L, "cpath", prefix, "lib/lua/5.4/?.so");
+}
+
+static int run(lua_State *L) {
+    static const luaL_Reg process[] = {
+        {"catch_interrupts", catch_interrupts}, {"start_simulator", su_start_simulator}, {NULL, NULL}};
+    char **arguments = lua_touserdata(L, 1);
+    luaL_openlibs(L);
+    lua_gc(L, LUA_GCGEN, 0, 0);
+    find_modules(L);
+    if (luaL_dostring(L, "return (require 'su.cli.main')") != LUA_OK)
+        return lua_error(L);
+    lua_newtable(L);
+    for (int i = 1; arguments[i]; i++) {
+        lua_pushstring(L, arguments[i]);
+        lua_rawseti(L, -2, i);
+    }
+    luaL_newlib(L, process);
+    lua_call(L, 2, 1);
+    return 1;
+}
+
+int main(int count, char **arguments) {
+    prepare_process();
+    lua_State *L = count > 0 ? luaL_newstate() : NULL;
+    if (!L)
+        return 1;
+    lua_pushcfunction(L, run);
+    lua_pushlightuserdata(L, arguments);
+    int status = lua_pcall(L, 1, 1, 0) == LUA_OK ? (int)lua_tointeger(L, -1) : -1;
+    if (status < 0)
+        fprintf(stderr, "su-lua: %s\n", lua_tostring(L, -1));
+    lua_close(L);
+    return status < 0 ? 1 : status;
+}

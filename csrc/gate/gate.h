@@ -1,0 +1,89 @@
+/*
+ * The gate decides how many requests one member may send. It owns no sockets and reads no clock: it is handed the
+ * ledger and the time. A decision is proposed first and counts only once the store has accepted the edited ledger,
+ * so the same rules serve a store that answers at once and one across a network.
+ */
+#ifndef SU_GATE_H
+#define SU_GATE_H
+
+#include "gate/ledger.h"
+#include "util/buffer.h"
+
+#define SU_LEASE 5.0
+#define SU_HEARTBEAT 0.5
+
+/* Held by a request from admission to the end of its answer. */
+struct su_slot {
+    uint32_t epoch;
+    int load;
+    bool trial;
+};
+
+enum su_outcome {
+    SU_UNSENT,   /* the API never saw it */
+    SU_ANSWERED, /* any answer that is none of those below */
+    SU_REFUSED,  /* over the limit */
+    SU_STRUCK,   /* a failure that counts toward a ban */
+    SU_BARRED,   /* the account does not work */
+    SU_LOST,     /* sent, but the connection died */
+    SU_SILENT,   /* still running, long after a bad key would have been refused */
+};
+
+struct su_news {
+    enum su_outcome outcome;
+    struct su_slot slot;
+    double seconds;           /* since it was sent */
+    int announced, remaining; /* the API's concurrency headers, if `announced` is above 0 */
+};
+
+struct su_demand {
+    int queued;
+    int ceiling;     /* the user's limit, or 0 */
+    int room;        /* what this process can carry */
+    bool connecting; /* some admitted requests have not reached the API yet */
+    double round_trip;
+};
+
+struct su_decision {
+    int sends;
+    struct su_slot slot; /* for each of those sends */
+    double wait;         /* decide again after this many seconds at the latest */
+    bool hungry;         /* and as soon as another member changes the ledger */
+    bool lapsed;         /* our lease ran out since the last decision */
+    int limit, share;
+    double closed_for; /* above 0 while the account is closed */
+    struct su_closure closure;
+};
+
+struct su_gate {
+    uint64_t member;
+    bool await_headers;
+    double recheck; /* seconds between probes of a closed account */
+
+    int in_flight, trying;
+    bool joined;
+    double lease_until, settled_at;
+    struct su_buffer news;
+    struct su_closure closure;
+
+    struct su_decision proposal;
+    size_t proposed_news;
+    double proposed_lease;
+};
+
+/* Edits the ledger, and returns whether it changed. A proposal that the store turns down is simply made again. */
+bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now);
+
+/* The store took the last proposal. Call su_gate_take() for each send that is really made. */
+const struct su_decision *su_gate_accept(struct su_gate *gate);
+struct su_slot su_gate_take(struct su_gate *gate);
+
+/* Every outcome but SU_SILENT gives the slot back. `closure` goes with SU_BARRED. */
+void su_gate_report(struct su_gate *gate, const struct su_news *news, const struct su_closure *closure);
+
+/* Takes a member that has exited or died out of the ledger; what it held counts as lost. */
+void su_gate_dismiss(struct su_ledger *ledger, uint64_t member, double now);
+
+void su_gate_free(struct su_gate *gate);
+
+#endif

@@ -1,0 +1,107 @@
+#include "gate/ledger.h"
+
+#include <string.h>
+
+/* FNV-1a by words, with a shift that carries high bits down. It detects damage, not malice. */
+static uint64_t checksum(const void *bytes, size_t size) {
+    uint64_t sum = 0xcbf29ce484222325U, word;
+    for (size_t at = sizeof sum; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        sum = (sum ^ word) * 0x100000001b3U;
+        sum ^= sum >> 29;
+    }
+    return sum;
+}
+
+void su_ledger_init(struct su_ledger *ledger) {
+    memset(ledger, 0, offsetof(struct su_ledger, rows));
+    ledger->format = SU_LEDGER_FORMAT;
+}
+
+void su_ledger_copy(struct su_ledger *to, const struct su_ledger *from) {
+    memcpy(to, from, su_ledger_size(from));
+}
+
+bool su_ledger_seal(struct su_ledger *ledger) {
+    uint64_t before = ledger->checksum;
+    ledger->checksum = checksum(ledger, su_ledger_size(ledger));
+    return ledger->checksum != before;
+}
+
+bool su_ledger_load(struct su_ledger *ledger, const void *bytes, size_t size) {
+    struct {
+        uint64_t checksum;
+        uint32_t format, row_count;
+    } head;
+    if (size < sizeof head)
+        return false;
+    memcpy(&head, bytes, sizeof head);
+    size_t used = offsetof(struct su_ledger, rows) + head.row_count * sizeof(struct su_row);
+    if (head.format != SU_LEDGER_FORMAT || head.row_count > SU_MAX_ROWS || used > size ||
+        head.checksum != checksum(bytes, used))
+        return false;
+    memcpy(ledger, bytes, used);
+    return true;
+}
+
+uint64_t su_ledger_serial(const void *bytes, size_t size) {
+    uint64_t serial = 0;
+    if (size >= offsetof(struct su_ledger, rows))
+        memcpy(&serial, (const char *)bytes + offsetof(struct su_ledger, serial), sizeof serial);
+    return serial;
+}
+
+struct su_row *su_ledger_find(struct su_ledger *ledger, uint64_t member) {
+    for (uint32_t i = 0; i < ledger->row_count; i++)
+        if (ledger->rows[i].member == member)
+            return &ledger->rows[i];
+    return NULL;
+}
+
+struct su_row *su_ledger_add(struct su_ledger *ledger, struct su_row row) {
+    if (ledger->row_count == SU_MAX_ROWS)
+        return NULL;
+    ledger->rows[ledger->row_count] = row;
+    return &ledger->rows[ledger->row_count++];
+}
+
+void su_ledger_remove(struct su_ledger *ledger, struct su_row *row) {
+    *row = ledger->rows[--ledger->row_count];
+}
+
+struct su_totals su_ledger_totals(const struct su_ledger *ledger) {
+    struct su_totals totals = {0};
+    for (uint32_t i = 0; i < ledger->row_count; i++) {
+        const struct su_row *row = &ledger->rows[i];
+        totals.held += row->held;
+        if (row->lost)
+            continue;
+        totals.members++;
+        totals.trying += row->trying;
+        totals.ceiling = MAX(totals.ceiling, row->ceiling);
+    }
+    return totals;
+}
+
+static bool is_ahead(const struct su_row *other, const struct su_row *row) {
+    return other->served < row->served || (other->served == row->served && other->member < row->member);
+}
+
+int su_ledger_share(const struct su_ledger *ledger, const struct su_row *row) {
+    int slots = ledger->limit.window, hungry = 1, ahead = 0;
+    for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++) {
+        if (other == row)
+            continue;
+        hungry += other->hungry;
+        ahead += other->hungry && is_ahead(other, row);
+        slots -= other->hungry ? 0 : other->held;
+    }
+    return MAX(1, slots / hungry + (ahead < slots % hungry));
+}
+
+int su_ledger_free_for(const struct su_ledger *ledger, const struct su_row *row) {
+    int slots = ledger->limit.window;
+    for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++)
+        slots -= other->held + (other != row && other->hungry && !other->held && (row->held || is_ahead(other, row)));
+    return MIN(slots, su_ledger_share(ledger, row) - row->held);
+}

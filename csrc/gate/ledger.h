@@ -1,0 +1,96 @@
+/*
+ * The ledger is all that the users of one key know together: who holds how many slots, what the limit seems to be,
+ * and whether the account works. It is plain bytes with no key in them, so any store can keep it. Times are on the
+ * store's clock.
+ */
+#ifndef SU_LEDGER_H
+#define SU_LEDGER_H
+
+#include "util/base.h"
+
+enum { SU_LEDGER_FORMAT = 1, SU_MAX_ROWS = 512, SU_MAX_SLOTS = 100000 };
+
+/* The slots of one member (a process or Lua state), or lost slots, which the API may still be counting. */
+struct su_row {
+    uint64_t member;
+    double until;  /* the end of the lease; for lost slots, when probing for them starts */
+    double served; /* spare slots go to the members that were served longest ago */
+    int32_t held;
+    int32_t trying;  /* how many of the held slots carry trial requests */
+    int32_t ceiling; /* the limit that this member's user gave, or 0 */
+    uint16_t hungry, lost;
+};
+
+/* The error that closed the account. */
+struct su_closure {
+    int32_t status, rule;
+    char kind[24], code[40], request_id[64], message[200];
+};
+
+enum su_trust { SU_ON_TRIAL, SU_TRUSTED, SU_CLOSED };
+
+struct su_limit {
+    int32_t announced; /* by the API's headers, or 0 */
+    int32_t cap;       /* the lower of that and the users' ceiling, or 0 while neither is known */
+    int32_t window;    /* how many slots we may use now */
+    int32_t best;      /* the widest window that a refusal has left us */
+    int32_t cut;       /* the last cut, until the next raise */
+    int32_t raises;    /* since the last cut */
+    uint32_t epoch;    /* counts cuts, to tell news from the echo of an earlier overshoot */
+    int32_t answered;  /* the API has been heard from */
+    double climb_at, narrowed_at, settled_at;
+    double slowest, slowest_at;
+    double refusal_seconds; /* how long the last one took to come */
+};
+
+struct su_standing {
+    int32_t trust, trial_size;
+    uint64_t closed_by;
+    double reopen_at, proven_at, active_at;
+    double strikes, strikes_at, send_at;
+    struct su_closure closure;
+};
+
+struct su_ledger {
+    uint64_t checksum; /* of the rest; stores also use it as the version */
+    uint32_t format, row_count;
+    uint64_t serial; /* counts edits, in a store that needs to put them in order */
+    struct su_limit limit;
+    struct su_standing standing;
+    struct su_row rows[SU_MAX_ROWS];
+};
+
+/* Only the rows in use are stored, copied and compared. */
+static inline size_t su_ledger_size(const struct su_ledger *ledger) {
+    return offsetof(struct su_ledger, rows) + ledger->row_count * sizeof(struct su_row);
+}
+
+void su_ledger_init(struct su_ledger *ledger);
+void su_ledger_copy(struct su_ledger *to, const struct su_ledger *from);
+
+/* Renews the checksum, and says whether the ledger differs from what it was when last sealed. */
+bool su_ledger_seal(struct su_ledger *ledger);
+
+/* Takes stored bytes. Returns false, leaving `ledger` as it was, if they are damaged or of another format. */
+bool su_ledger_load(struct su_ledger *ledger, const void *bytes, size_t size);
+
+uint64_t su_ledger_serial(const void *bytes, size_t size);
+
+struct su_row *su_ledger_find(struct su_ledger *ledger, uint64_t member);
+
+/* Returns NULL when the ledger is full. */
+struct su_row *su_ledger_add(struct su_ledger *ledger, struct su_row row);
+void su_ledger_remove(struct su_ledger *ledger, struct su_row *row);
+
+struct su_totals {
+    int held, trying, ceiling, members;
+};
+struct su_totals su_ledger_totals(const struct su_ledger *ledger);
+
+/* The slots that are due to `row` when all hungry members split what the others leave. */
+int su_ledger_share(const struct su_ledger *ledger, const struct su_row *row);
+
+/* How many more it may take now. Members that have no slot at all come first, in turn. */
+int su_ledger_free_for(const struct su_ledger *ledger, const struct su_row *row);
+
+#endif

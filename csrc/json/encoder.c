@@ -1,0 +1,267 @@
+/* Writes Lua values as JSON: exact numbers, valid UTF-8, and keys in a fixed order, so equal values give equal text. */
+#include "bind/bind.h"
+#include "json/quote.h"
+
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { VALUE = 1, ARRAY_MARK, AS_RECORD, MAX_DEPTH = 2048, NUMBER_SIZE = 32 };
+
+struct key {
+    const char *name; /* NULL for a number, which is then in `number` and spelt in `digits` */
+    size_t size;
+    int rank;
+    lua_Number number;
+    char digits[NUMBER_SIZE];
+};
+
+struct encoder {
+    lua_State *L;
+    struct su_buffer out;
+    struct su_buffer keys; /* a stack: those of each open object */
+    bool as_record;
+    int depth;
+};
+
+static void put_value(struct encoder *encoder);
+
+static void need(struct encoder *encoder, bool memory) {
+    if (!memory)
+        luaL_error(encoder->L, "not enough memory");
+}
+
+static void put(struct encoder *encoder, const char *text) {
+    need(encoder, su_buffer_append(&encoder->out, text, strlen(text)));
+}
+
+static void put_string(struct encoder *encoder, const char *text, size_t size) {
+    need(encoder, su_json_quote(&encoder->out, text, size, true) == SU_QUOTED);
+}
+
+static bool get_integer(lua_State *L, int index, long long *value) {
+#if LUA_VERSION_NUM == 501
+    lua_Number number = lua_tonumber(L, index);
+    *value = fabs(number) <= 0x1p53 ? (long long)number : 0;
+    return (lua_Number)*value == number;
+#else
+    *value = lua_tointeger(L, index);
+    return lua_isinteger(L, index);
+#endif
+}
+
+/* The fewest digits that read back as the same number. */
+static void spell_number(lua_State *L, int index, char text[NUMBER_SIZE]) {
+    long long integer;
+    if (get_integer(L, index, &integer)) {
+        snprintf(text, NUMBER_SIZE, "%lld", integer);
+        return;
+    }
+    double number = lua_tonumber(L, index);
+    if (!isfinite(number))
+        luaL_error(L, "JSON has no NaN or infinity");
+    for (int digits = 15; digits <= 17; digits++)
+        if (snprintf(text, NUMBER_SIZE, "%.*g", digits, number) > 0 && strtod(text, NULL) == number)
+            break;
+    char *point = text + strspn(text, "-0123456789"); /* the host's locale may have made it a comma */
+    if (*point == '\0')
+        memcpy(point, ".0", 3);
+    else if (*point != 'e')
+        *point = '.';
+}
+
+/* Returns the length of the table on top as an array, or -1 if it is an object. Small holes become null. */
+static lua_Integer array_length(lua_State *L) {
+    long long count = 0, last = 0, index;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1), count++) {
+        if (lua_type(L, -2) != LUA_TNUMBER || !get_integer(L, -2, &index) || index < 1) {
+            lua_pop(L, 2);
+            return -1;
+        }
+        last = MAX(last, index);
+    }
+    if (count > 0)
+        return last <= 2 * count + 8 ? (lua_Integer)last : -1;
+    if (!lua_getmetatable(L, -1))
+        return -1;
+    bool marked = lua_rawequal(L, -1, ARRAY_MARK);
+    lua_pop(L, 1);
+    return marked ? 0 : -1;
+}
+
+static void put_array(struct encoder *encoder, lua_Integer length) {
+    put(encoder, "[");
+    for (lua_Integer i = 1; i <= length; i++) {
+        put(encoder, i > 1 ? "," : "");
+        lua_rawgeti(encoder->L, -1, (int)i);
+        put_value(encoder);
+    }
+    put(encoder, "]");
+}
+
+static const char *key_text(const struct key *key) {
+    return key->name ? key->name : key->digits;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const struct key *a = left, *b = right;
+    int order = a->rank != b->rank ? a->rank - b->rank : memcmp(key_text(a), key_text(b), MIN(a->size, b->size));
+    return order ? order : (a->size > b->size) - (a->size < b->size);
+}
+
+/* A record's line is easier to read with its address first and its body last. */
+static int rank(const char *name) {
+    return strcmp(name, "url") == 0 ? -2 : strcmp(name, "ok") == 0 ? -1 : strcmp(name, "body") == 0;
+}
+
+static void collect_keys(struct encoder *encoder) {
+    lua_State *L = encoder->L;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        struct key key = {0};
+        if (lua_type(L, -2) == LUA_TSTRING) {
+            key.name = lua_tolstring(L, -2, &key.size);
+            key.rank = encoder->as_record ? rank(key.name) : 0;
+        } else if (lua_type(L, -2) == LUA_TNUMBER) {
+            key.number = lua_tonumber(L, -2);
+            spell_number(L, -2, key.digits);
+            key.size = strlen(key.digits);
+        } else {
+            luaL_error(L, "a JSON key cannot be a %s", luaL_typename(L, -2));
+        }
+        need(encoder, su_buffer_append(&encoder->keys, &key, sizeof key));
+    }
+}
+
+static void push_key(lua_State *L, const struct key *key) {
+    if (key->name)
+        lua_pushlstring(L, key->name, key->size);
+    else if (LUA_VERSION_NUM == 501 || strpbrk(key->digits, ".e"))
+        lua_pushnumber(L, key->number);
+    else
+        lua_pushinteger(L, (lua_Integer)strtoll(key->digits, NULL, 10));
+}
+
+/* In a record, bytes that are not text are kept whole: as base64, with a field beside them that says so. */
+static void put_bytes(struct encoder *encoder, const struct key *key) {
+    size_t size;
+    const char *bytes = lua_tolstring(encoder->L, -1, &size);
+    struct su_buffer *out = &encoder->out;
+    enum su_quoted result = su_json_quote(out, bytes, size, false);
+    need(encoder, result != SU_NO_MEMORY && size < INT32_MAX / 2);
+    if (result == SU_NOT_UTF8) {
+        put(encoder, "\"");
+        need(encoder, su_buffer_reserve(out, size / 3 * 4 + 4));
+        out->size += EVP_EncodeBlock((unsigned char *)out->data + out->size, (const unsigned char *)bytes, (int)size);
+        put(encoder, "\",");
+        put_string(encoder, key_text(key), key->size);
+        out->size--;
+        put(encoder, "_encoding\":\"base64\"");
+    }
+    lua_pop(encoder->L, 1);
+}
+
+static void put_object(struct encoder *encoder) {
+    size_t start = encoder->keys.size;
+    collect_keys(encoder);
+    size_t end = encoder->keys.size;
+    if (end > start)
+        qsort(encoder->keys.data + start, (end - start) / sizeof(struct key), sizeof(struct key), compare_keys);
+    put(encoder, "{");
+    for (size_t at = start; at < end; at += sizeof(struct key)) {
+        struct key key;
+        memcpy(&key, encoder->keys.data + at, sizeof key);
+        put(encoder, at > start ? "," : "");
+        put_string(encoder, key_text(&key), key.size);
+        put(encoder, ":");
+        push_key(encoder->L, &key);
+        lua_rawget(encoder->L, -2);
+        if (encoder->as_record && lua_type(encoder->L, -1) == LUA_TSTRING)
+            put_bytes(encoder, &key);
+        else
+            put_value(encoder);
+    }
+    put(encoder, "}");
+    encoder->keys.size = start;
+}
+
+static void put_table(struct encoder *encoder) {
+    if (++encoder->depth > MAX_DEPTH || !lua_checkstack(encoder->L, 6))
+        luaL_error(encoder->L, "cannot write JSON that is nested over %d deep, or that contains itself", MAX_DEPTH);
+    lua_Integer length = array_length(encoder->L);
+    if (length < 0)
+        put_object(encoder);
+    else
+        put_array(encoder, length);
+    encoder->depth--;
+}
+
+/* Beside null, the one other value that JSON can hold: LuaJIT's 64-bit integer, which prints as 123LL. */
+static void put_other(struct encoder *encoder) {
+    lua_State *L = encoder->L;
+    if (lua_isnil(L, -1) || (lua_islightuserdata(L, -1) && !lua_touserdata(L, -1))) {
+        put(encoder, "null");
+        return;
+    }
+    const char *type = luaL_typename(L, -1);
+    const char *text = strcmp(type, "cdata") == 0 && luaL_callmeta(L, -1, "__tostring") ? lua_tostring(L, -1) : "";
+    size_t digits = strspn(text, "-0123456789");
+    if (digits == 0)
+        luaL_error(L, "cannot write a %s as JSON", type);
+    need(encoder, su_buffer_append(&encoder->out, text, digits));
+    lua_pop(L, 1);
+}
+
+/* Writes and pops the value on top. */
+static void put_value(struct encoder *encoder) {
+    lua_State *L = encoder->L;
+    char number[NUMBER_SIZE];
+    switch (lua_type(L, -1)) {
+    case LUA_TSTRING:
+        put_string(encoder, lua_tostring(L, -1), lua_rawlen(L, -1));
+        break;
+    case LUA_TNUMBER:
+        spell_number(L, -1, number);
+        put(encoder, number);
+        break;
+    case LUA_TBOOLEAN:
+        put(encoder, lua_toboolean(L, -1) ? "true" : "false");
+        break;
+    case LUA_TTABLE:
+        put_table(encoder);
+        break;
+    default:
+        put_other(encoder);
+    }
+    lua_pop(L, 1);
+}
+
+static int write_value(lua_State *L) {
+    struct encoder *encoder = lua_touserdata(L, -1);
+    lua_pushvalue(L, VALUE);
+    put_value(encoder);
+    put(encoder, encoder->as_record ? "\n" : "");
+    lua_pushlstring(L, encoder->out.data, encoder->out.size);
+    return 1;
+}
+
+/* json_encode(value, array_mark, as_record?); a record ends with a newline. */
+static int encode(lua_State *L) {
+    struct encoder encoder = {.L = L, .as_record = lua_toboolean(L, AS_RECORD)};
+    lua_settop(L, ARRAY_MARK);
+    lua_pushcfunction(L, write_value);
+    lua_insert(L, 1);
+    lua_pushlightuserdata(L, &encoder);
+    /* Enough for most values, which saves growing step by step. */
+    su_buffer_reserve(&encoder.out, 500);
+    su_buffer_reserve(&encoder.keys, 12 * sizeof(struct key));
+    int failed = lua_pcall(L, ARRAY_MARK + 1, 1, 0);
+    su_buffer_free(&encoder.out);
+    su_buffer_free(&encoder.keys);
+    return failed ? lua_error(L) : 1;
+}
+
+void su_bind_json_encoder(lua_State *L) {
+    lua_pushcfunction(L, encode);
+    lua_setfield(L, -2, "json_encode");
+}

@@ -1,0 +1,93 @@
+#include "loop/poller.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+enum { EVENTS_PER_TURN = 64 };
+
+bool su_poller_open(struct su_poller *poller) {
+    *poller = (struct su_poller){.fd = epoll_create1(EPOLL_CLOEXEC)};
+    return poller->fd >= 0;
+}
+
+void su_poller_close(struct su_poller *poller) {
+    if (poller->fd >= 0)
+        close(poller->fd);
+    free(poller->watches);
+}
+
+static bool make_room(struct su_poller *poller, int fd) {
+    if (fd < poller->watch_count)
+        return true;
+    int count = fd * 2 + 16;
+    struct su_watch **watches = realloc(poller->watches, count * sizeof(struct su_watch *));
+    if (!watches)
+        return false;
+    memset(watches + poller->watch_count, 0, (count - poller->watch_count) * sizeof(struct su_watch *));
+    poller->watches = watches;
+    poller->watch_count = count;
+    return true;
+}
+
+bool su_poller_watch(struct su_poller *poller, int fd, int events, struct su_watch *watch) {
+    if (!make_room(poller, fd))
+        return false;
+    struct epoll_event event = {.data.fd = fd};
+    event.events = (events & SU_READ ? EPOLLIN : 0) | (events & SU_WRITE ? EPOLLOUT : 0);
+    int action = !events ? EPOLL_CTL_DEL : poller->watches[fd] ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    bool done = epoll_ctl(poller->fd, action, fd, &event) == 0;
+    poller->watches[fd] = done && events ? watch : NULL;
+    return done;
+}
+
+static int milliseconds_until(double at) {
+    return at == SU_NEVER ? -1 : (int)su_clamp((at - su_now()) * 1000 + 0.999, 0, 1e9);
+}
+
+void su_poller_turn(struct su_poller *poller, bool may_sleep) {
+    struct epoll_event events[EVENTS_PER_TURN];
+    int timeout = may_sleep ? milliseconds_until(su_timers_next(&poller->timers)) : 0;
+    int count = epoll_wait(poller->fd, events, EVENTS_PER_TURN, timeout);
+    for (int i = 0; i < count; i++) {
+        struct su_watch *watch = poller->watches[events[i].data.fd];
+        uint32_t got = events[i].events;
+        if (watch)
+            watch->ready(watch, events[i].data.fd, (got & ~EPOLLOUT ? SU_READ : 0) | (got & EPOLLOUT ? SU_WRITE : 0));
+    }
+    double now = su_now();
+    for (struct su_timer *timer; (timer = su_timers_take(&poller->timers, now));)
+        timer->fire(timer);
+}
+
+int su_bell_open(void) {
+    return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+void su_bell_ring(int bell) {
+    eventfd_write(bell, 1);
+}
+
+void su_bell_silence(int bell) {
+    char rings[1024];
+    while (read(bell, rings, sizeof rings) == sizeof rings)
+        continue;
+}
+
+void su_bell_wait(int bell) {
+    poll(&(struct pollfd){.fd = bell, .events = POLLIN}, 1, -1);
+}
+
+int su_file_bell_open(void) {
+    return inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+}
+
+void su_file_bell_follow(int bell, int *following, const char *path) {
+    if (*following >= 0)
+        inotify_rm_watch(bell, *following);
+    *following = path ? inotify_add_watch(bell, path, IN_MODIFY | IN_ATTRIB) : -1;
+}

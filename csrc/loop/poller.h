@@ -1,0 +1,40 @@
+/* Waits for descriptors and deadlines. Everything that is particular to Linux's event calls is behind this file. */
+#ifndef SU_POLLER_H
+#define SU_POLLER_H
+
+#include "loop/timers.h"
+
+enum { SU_READ = 1, SU_WRITE = 2 };
+
+struct su_watch {
+    void (*ready)(struct su_watch *watch, int fd, int events);
+};
+
+struct su_poller {
+    int fd;
+    struct su_watch **watches; /* by descriptor, so that a watch which ends mid-turn is not called */
+    int watch_count;
+    struct su_timers timers;
+};
+
+/* Functions that return bool or a descriptor set errno when they fail. */
+bool su_poller_open(struct su_poller *poller);
+void su_poller_close(struct su_poller *poller);
+
+/* Starts or changes the watch on `fd`; no events ends it. */
+bool su_poller_watch(struct su_poller *poller, int fd, int events, struct su_watch *watch);
+
+/* Sleeps, if it may, until something is ready or due, and calls it. */
+void su_poller_turn(struct su_poller *poller, bool may_sleep);
+
+/* A bell is a descriptor that is readable from when it is rung until it is silenced. Ringing is signal-safe. */
+int su_bell_open(void);
+void su_bell_ring(int bell);
+void su_bell_silence(int bell);
+void su_bell_wait(int bell);
+
+/* A bell that rings when `path` is written or deleted. su_file_bell_follow() aims it at a file, or at none. */
+int su_file_bell_open(void);
+void su_file_bell_follow(int bell, int *following, const char *path);
+
+#endif

@@ -1,0 +1,125 @@
+/* The few file calls that Lua's io library lacks. Failures return nil and a message. */
+#include "util/lua_api.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lualib.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 64 << 10, PIECES_PER_WRITE = 256 };
+
+/* Both Luas keep the FILE first in a file's userdata. */
+static FILE *check_file(lua_State *L) {
+    return *(FILE **)luaL_checkudata(L, 1, LUA_FILEHANDLE);
+}
+
+static int descriptor(lua_State *L) {
+    lua_pushinteger(L, fileno(check_file(L)));
+    return 1;
+}
+
+/* The lock ends with the process, and is not passed on to programs that it starts. */
+static int lock(lua_State *L) {
+    int fd = fileno(check_file(L));
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    lua_pushboolean(L, flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+    return 1;
+}
+
+static int cut(lua_State *L) {
+    return luaL_fileresult(L, ftruncate(fileno(check_file(L)), (off_t)luaL_checknumber(L, 2)) == 0, NULL);
+}
+
+static bool write_all(int fd, struct iovec *pieces, int count) {
+    while (count > 0) {
+        ssize_t written = writev(fd, pieces, count);
+        if (written < 0 && errno != EINTR && errno != EAGAIN)
+            return false;
+        if (written < 0)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        for (; count > 0 && written >= (ssize_t)pieces->iov_len; count--)
+            written -= (ssize_t)pieces++->iov_len;
+        if (count > 0 && written > 0)
+            *pieces = (struct iovec){(char *)pieces->iov_base + written, pieces->iov_len - written};
+    }
+    return true;
+}
+
+/* write(file, strings) sends them straight to the system, with no copy. */
+static int write_list(lua_State *L) {
+    FILE *file = check_file(L);
+    struct iovec pieces[PIECES_PER_WRITE];
+    int total = (int)lua_rawlen(L, 2), count = 0;
+    bool fine = fflush(file) == 0;
+    for (int index = 1; fine && index <= total; index++) {
+        lua_rawgeti(L, 2, index);
+        luaL_checktype(L, -1, LUA_TSTRING);
+        pieces[count].iov_base = (void *)lua_tolstring(L, -1, &pieces[count].iov_len);
+        lua_pop(L, 1);
+        if (++count == PIECES_PER_WRITE || index == total) {
+            fine = write_all(fileno(file), pieces, count);
+            count = 0;
+        }
+    }
+    return luaL_fileresult(L, fine, NULL);
+}
+
+/* Unlike io's read, returns as soon as there is anything; "" at the end. */
+static int read_some(lua_State *L) {
+    char bytes[READ_SIZE];
+    ssize_t size = read(fileno(check_file(L)), bytes, sizeof bytes);
+    if (size < 0)
+        return luaL_fileresult(L, false, NULL);
+    lua_pushlstring(L, bytes, size);
+    return 1;
+}
+
+/* Returns "file", "folder" or "other", the size, and a string that is equal for the same file. */
+static int examine(lua_State *L) {
+    struct stat status;
+    if ((lua_isstring(L, 1) ? stat(lua_tostring(L, 1), &status) : fstat(fileno(check_file(L)), &status)) != 0)
+        return luaL_fileresult(L, false, NULL);
+    char identity[48];
+    snprintf(identity, sizeof identity, "%llu:%llu", (unsigned long long)status.st_dev,
+             (unsigned long long)status.st_ino);
+    lua_pushstring(L, S_ISREG(status.st_mode) ? "file" : S_ISDIR(status.st_mode) ? "folder" : "other");
+    lua_pushinteger(L, (lua_Integer)status.st_size);
+    lua_pushstring(L, identity);
+    return 3;
+}
+
+static int make_folder(lua_State *L) {
+    const char *path = luaL_checkstring(L, 1);
+    return luaL_fileresult(L, mkdir(path, 0777) == 0 || errno == EEXIST, path);
+}
+
+/* The width of the terminal, or nil if the file is none. */
+static int terminal_width(lua_State *L) {
+    struct winsize size;
+    if (ioctl(fileno(check_file(L)), TIOCGWINSZ, &size) != 0)
+        return 0;
+    lua_pushinteger(L, size.ws_col ? size.ws_col : 80);
+    return 1;
+}
+
+SU_EXPORT int luaopen_su_native_os(lua_State *L) {
+    static const luaL_Reg functions[] = {{"descriptor", descriptor},
+                                         {"lock", lock},
+                                         {"truncate", cut},
+                                         {"write", write_list},
+                                         {"read", read_some},
+                                         {"stat", examine},
+                                         {"mkdir", make_folder},
+                                         {"terminal_width", terminal_width},
+                                         {NULL, NULL}};
+    lua_newtable(L);
+    luaL_setfuncs(L, functions, 0);
+    return 1;
+}

@@ -1,0 +1,227 @@
+/* su.native.redis: commands for Lua, answered as events, and the gate's store. */
+#include "bind/bind.h"
+#include "native/redis/connection.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double PATIENCE = 10;
+
+/* Lasts until its engine stops. */
+struct connection {
+    struct su_service service;
+    struct su_order opening;
+    struct su_engine *engine;
+    struct su_link link;
+    struct su_timer beat;
+    struct command *heartbeat;
+};
+
+struct command {
+    struct su_order order;
+    struct su_event event;
+    struct connection *connection;
+    double every; /* for a heartbeat */
+    redisReply *reply;
+    char problem[sizeof((struct su_link *)0)->problem];
+    int count;
+    const char **words;
+    size_t sizes[];
+};
+
+static void push_reply(lua_State *L, const redisReply *reply) {
+    luaL_checkstack(L, 2, NULL);
+    if (reply->type == REDIS_REPLY_ARRAY) {
+        lua_createtable(L, (int)reply->elements, 0);
+        for (size_t i = 0; i < reply->elements; i++) {
+            push_reply(L, reply->element[i]);
+            lua_rawseti(L, -2, (int)i + 1);
+        }
+    } else if (reply->type == REDIS_REPLY_INTEGER) {
+        lua_pushinteger(L, (lua_Integer)reply->integer);
+    } else if (reply->str) {
+        lua_pushlstring(L, reply->str, reply->len);
+    } else {
+        lua_pushboolean(L, false);
+    }
+}
+
+/* The reply (false for Redis's nil), or nil and what went wrong. */
+static int unpack_reply(struct su_event *event, void *L) {
+    const struct command *command = SU_OWNER(event, struct command, event);
+    if (command->reply && command->reply->type != REDIS_REPLY_ERROR) {
+        push_reply(L, command->reply);
+        return 1;
+    }
+    lua_pushnil(L);
+    lua_pushstring(L, command->reply ? command->reply->str : command->problem);
+    return 2;
+}
+
+static void release_command(struct su_event *event) {
+    struct command *command = SU_OWNER(event, struct command, event);
+    freeReplyObject(command->reply);
+    free(command);
+}
+
+static void answer(struct command *command) {
+    memcpy(command->problem, command->connection->link.problem, sizeof command->problem);
+    su_engine_emit(command->connection->engine, &command->event);
+}
+
+/* hiredis frees the reply after this call, so its content moves to one of our own. */
+static void on_reply(redisAsyncContext *context, void *pointer, void *data) {
+    struct command *command = data;
+    redisReply *reply = pointer;
+    if (su_link_heard(&command->connection->link, context, reply) && (command->reply = malloc(sizeof *reply))) {
+        *command->reply = *reply;
+        *reply = (redisReply){.type = REDIS_REPLY_NIL};
+    }
+    answer(command);
+}
+
+static void on_beaten(redisAsyncContext *context, void *reply, void *link) {
+    su_link_heard(link, context, reply);
+}
+
+static void on_beat(struct su_timer *timer) {
+    struct connection *connection = SU_OWNER(timer, struct connection, beat);
+    struct command *command = connection->heartbeat;
+    su_link_send(&connection->link, on_beaten, &connection->link, command->count, command->words, command->sizes);
+    su_timer_set(&connection->link.poller->timers, timer, su_now() + command->every);
+}
+
+static void set_heartbeat(struct connection *connection, struct command *command) {
+    free(connection->heartbeat);
+    connection->heartbeat = command;
+    su_timer_set(&connection->link.poller->timers, &connection->beat, SU_NEVER);
+    if (command && command->count)
+        on_beat(&connection->beat);
+}
+
+static void on_ordered(struct su_order *order) {
+    struct command *command = SU_OWNER(order, struct command, order);
+    if (command->every > 0)
+        set_heartbeat(command->connection, command);
+    else if (!su_link_send(&command->connection->link, on_reply, command, command->count, command->words,
+                           command->sizes))
+        answer(command);
+}
+
+/* One block holds the command, its sizes, its pointers and its words, taken from the list at index 4. */
+static void order_command(lua_State *L, int64_t id, double every) {
+    struct su_engine *engine = su_check_engine(L, 1)->engine;
+    int count = (int)lua_rawlen(L, 4);
+    size_t total = 0, size;
+    for (int i = 1; i <= count; i++) {
+        lua_rawgeti(L, 4, i);
+        luaL_checktype(L, -1, LUA_TSTRING);
+        total += lua_rawlen(L, -1);
+        lua_pop(L, 1);
+    }
+    struct command *command = malloc(sizeof *command + count * (sizeof(size_t) + sizeof(char *)) + total);
+    if (!command) {
+        luaL_error(L, "not enough memory");
+        return;
+    }
+    *command = (struct command){
+        .order.run = on_ordered,
+        .event = {.type = SU_FOREIGN, .id = id, .release = release_command, .unpack = unpack_reply},
+        .connection = lua_touserdata(L, 2),
+        .every = every,
+        .count = count,
+        .words = (const char **)(command->sizes + count),
+    };
+    char *space = (char *)(command->words + count);
+    for (int i = 0; i < count; i++) {
+        lua_rawgeti(L, 4, i + 1);
+        const char *word = lua_tolstring(L, -1, &size);
+        command->words[i] = space;
+        command->sizes[i] = size;
+        space = mempcpy(space, word, size);
+        lua_pop(L, 1);
+    }
+    su_engine_order(engine, &command->order, NULL);
+}
+
+/* send(engine, connection, id, words) */
+static int send_command(lua_State *L) {
+    order_command(L, luaL_checkinteger(L, 3), 0);
+    return 0;
+}
+
+/* heartbeat(engine, connection, seconds, words) repeats a command however busy the script is. No words end it. */
+static int heartbeat(lua_State *L) {
+    order_command(L, 0, luaL_checknumber(L, 3));
+    return 0;
+}
+
+static void copy_field(lua_State *L, const char *name, char *to, size_t size) {
+    lua_getfield(L, -1, name);
+    if (snprintf(to, size, "%s", luaL_optstring(L, -1, "")) >= (int)size)
+        luaL_error(L, "the Redis %s is too long", name);
+    lua_pop(L, 1);
+}
+
+/* From the table on top. */
+static struct su_address check_address(lua_State *L) {
+    struct su_address address;
+    copy_field(L, "host", address.host, sizeof address.host);
+    copy_field(L, "user", address.user, sizeof address.user);
+    copy_field(L, "password", address.password, sizeof address.password);
+    lua_getfield(L, -1, "port");
+    lua_getfield(L, -2, "database");
+    address.port = (int)lua_tointeger(L, -2);
+    address.database = (int)lua_tointeger(L, -1);
+    return address;
+}
+
+static void close_connection(struct su_service *service) {
+    struct connection *connection = SU_OWNER(service, struct connection, service);
+    set_heartbeat(connection, NULL);
+    su_link_close(&connection->link);
+    free(connection);
+}
+
+static void on_opening(struct su_order *order) {
+    struct connection *connection = SU_OWNER(order, struct connection, opening);
+    su_engine_serve(connection->engine, &connection->service);
+}
+
+/* connect(engine, address) */
+static int connect_to(lua_State *L) {
+    struct su_engine *engine = su_check_engine(L, 1)->engine;
+    struct su_address address = check_address(L);
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection)
+        return luaL_error(L, "not enough memory");
+    *connection = (struct connection){
+        .service.close = close_connection,
+        .opening.run = on_opening,
+        .beat.fire = on_beat,
+        .engine = engine,
+        .link = {.address = address, .poller = su_engine_poller(engine), .patience = PATIENCE},
+    };
+    su_engine_order(engine, &connection->opening, NULL);
+    lua_pushlightuserdata(L, connection);
+    return 1;
+}
+
+/* gate_store(address) returns a store, which must go to su.core.open_account at once. */
+static int gate_store(lua_State *L) {
+    struct su_address address = check_address(L);
+    lua_pushlightuserdata(L, su_redis_store(&address));
+    return 1;
+}
+
+SU_EXPORT int luaopen_su_native_redis(lua_State *L) {
+    static const luaL_Reg functions[] = {{"connect", connect_to},
+                                         {"send", send_command},
+                                         {"heartbeat", heartbeat},
+                                         {"gate_store", gate_store},
+                                         {NULL, NULL}};
+    lua_newtable(L);
+    luaL_setfuncs(L, functions, 0);
+    return 1;
+}

@@ -1,0 +1,126 @@
+/* SQLite, with each statement prepared once. Strings are stored as blobs. Every failure raises. */
+#include "util/lua_api.h"
+
+#include <sqlite3.h>
+#include <stdbool.h>
+
+#define DATABASE_TYPE "su.sqlite"
+
+enum { BUSY_MILLISECONDS = 10000 };
+
+static sqlite3 *check_database(lua_State *L) {
+    sqlite3 *database = *(sqlite3 **)luaL_checkudata(L, 1, DATABASE_TYPE);
+    if (!database)
+        luaL_error(L, "the database is closed");
+    return database;
+}
+
+static int fail(lua_State *L, sqlite3 *database) {
+    lua_pushstring(L, sqlite3_errmsg(database));
+    return lua_error(L);
+}
+
+/* The statements are in the table that open() gave the userdata, by their text. */
+static sqlite3_stmt *prepare(lua_State *L, sqlite3 *database) {
+    lua_getuservalue(L, 1);
+    lua_pushvalue(L, 2);
+    lua_rawget(L, -2);
+    sqlite3_stmt *statement = lua_touserdata(L, -1);
+    if (!statement) {
+        if (sqlite3_prepare_v2(database, luaL_checkstring(L, 2), -1, &statement, NULL) != SQLITE_OK)
+            fail(L, database);
+        lua_pushvalue(L, 2);
+        lua_pushlightuserdata(L, statement);
+        lua_rawset(L, -4);
+    }
+    lua_pop(L, 2);
+    sqlite3_reset(statement);
+    return statement;
+}
+
+static int bind_value(lua_State *L, sqlite3_stmt *statement, int position, int index) {
+    if (lua_type(L, index) == LUA_TSTRING)
+        return sqlite3_bind_blob64(statement, position, lua_tostring(L, index), lua_rawlen(L, index), SQLITE_STATIC);
+    if (lua_isnoneornil(L, index))
+        return sqlite3_bind_null(statement, position);
+    return sqlite3_bind_int64(statement, position, (sqlite3_int64)luaL_checknumber(L, index));
+}
+
+static void push_row(lua_State *L, sqlite3_stmt *statement) {
+    int count = sqlite3_column_count(statement);
+    lua_createtable(L, count, 0);
+    for (int column = 0; column < count; column++) {
+        int type = sqlite3_column_type(statement, column);
+        if (type == SQLITE_NULL)
+            continue;
+        if (type == SQLITE_INTEGER) {
+            lua_pushinteger(L, (lua_Integer)sqlite3_column_int64(statement, column));
+        } else {
+            const char *bytes = sqlite3_column_blob(statement, column);
+            lua_pushlstring(L, bytes ? bytes : "", sqlite3_column_bytes(statement, column));
+        }
+        lua_rawseti(L, -2, column + 1);
+    }
+}
+
+/* run(sql, ...) returns the rows of a query, or else how many rows it changed. */
+static int database_run(lua_State *L) {
+    sqlite3 *database = check_database(L);
+    sqlite3_stmt *statement = prepare(L, database);
+    for (int position = 1; position <= sqlite3_bind_parameter_count(statement); position++)
+        if (bind_value(L, statement, position, position + 2) != SQLITE_OK)
+            return fail(L, database);
+    bool is_query = sqlite3_column_count(statement) > 0;
+    if (is_query)
+        lua_newtable(L);
+    int status;
+    for (int row = 1; (status = sqlite3_step(statement)) == SQLITE_ROW; row++) {
+        push_row(L, statement);
+        lua_rawseti(L, -2, row);
+    }
+    if (sqlite3_reset(statement) != SQLITE_OK || status != SQLITE_DONE)
+        return fail(L, database);
+    if (!is_query)
+        lua_pushinteger(L, sqlite3_changes(database));
+    return 1;
+}
+
+/* exec(sql) runs several statements. */
+static int database_exec(lua_State *L) {
+    sqlite3 *database = check_database(L);
+    return sqlite3_exec(database, luaL_checkstring(L, 2), NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(L, database);
+}
+
+static int database_close(lua_State *L) {
+    sqlite3 **slot = luaL_checkudata(L, 1, DATABASE_TYPE), *database = *slot;
+    *slot = NULL;
+    for (sqlite3_stmt *statement; database && (statement = sqlite3_next_stmt(database, NULL));)
+        sqlite3_finalize(statement);
+    sqlite3_close(database);
+    return 0;
+}
+
+static int open_database(lua_State *L) {
+    const char *path = luaL_checkstring(L, 1);
+    sqlite3 **slot = su_new_object(L, DATABASE_TYPE, sizeof(sqlite3 *));
+    lua_newtable(L);
+    lua_setuservalue(L, -2);
+    if (sqlite3_open_v2(path, slot, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK)
+        return fail(L, *slot);
+    sqlite3_busy_timeout(*slot, BUSY_MILLISECONDS);
+    return 1;
+}
+
+SU_EXPORT int luaopen_su_native_sqlite(lua_State *L) {
+    static const luaL_Reg methods[] = {{"run", database_run},
+                                       {"exec", database_exec},
+                                       {"close", database_close},
+                                       {"__gc", database_close},
+                                       {NULL, NULL}};
+    su_define_type(L, DATABASE_TYPE, methods);
+    lua_newtable(L);
+    lua_pushcfunction(L, open_database);
+    lua_setfield(L, -2, "open");
+    return 1;
+}

@@ -1,0 +1,68 @@
+--- Opens a list of URLs. A slow pipe is waited for like a request, so pages keep coming in meanwhile.
+local events = require "su.runtime.events"
+local formats = require "su.formats.input"
+local native = require "su.native.os"
+local options = require "su.util.options"
+local scheduler = require "su.runtime.scheduler"
+local tasks = require "su.runtime.tasks"
+
+---@alias su.Row su.input.Row
+
+local input = {}
+
+--- For each open list, a function that guesses how many rows are still to come.
+---@type table<function, fun(): number?>
+input.estimates = setmetatable({}, { __mode = "k" })
+
+--- The engine watches one descriptor at a time; a second pipe is simply read.
+local watching = false
+
+---@param file file*
+local function wait_for(file)
+  if watching then
+    return
+  end
+  local spot = {}
+  spot.notify, watching = scheduler.waker(spot), true
+  events.engine():await_input(native.descriptor(file), events.expect(spot))
+  local fine, problem = pcall(tasks.park, spot)
+  watching = false
+  events.forget(spot)
+  return fine or error(problem, 0)
+end
+
+---@param path string
+---@param given? { column?: string }
+---@return fun(): su.Row?
+function input.open(path, given)
+  options.check("su.input", given, { column = "string" })
+  local name = path == "-" and "standard input" or path
+  local file = path == "-" and io.stdin or options.open(path, "rb", "cannot read")
+  local kind, size = native.stat(file)
+  local first_lines, first_bytes, line = 0, nil, 0
+
+  local rows = formats.rows(function()
+    if kind == "other" then
+      wait_for(file)
+    end
+    local chunk, failure = native.read(file)
+    if not chunk then
+      options.misuse(("cannot read %s: %s"):format(name, failure))
+    elseif not first_bytes then
+      first_bytes, first_lines = #chunk, select(2, chunk:gsub("\n", ""))
+    end
+    return chunk ~= "" and chunk or nil
+  end, name, given)
+
+  local function next_row()
+    local row = rows()
+    line = row and row.line or math.huge
+    return row
+  end
+  input.estimates[next_row] = function()
+    return kind == "file" and (first_bytes or 0) > 0 and math.max(0, first_lines * size / first_bytes - line) or nil
+  end
+  return next_row
+end
+
+return input

@@ -1,0 +1,219 @@
+--- Reads the core's answer: what it cost, and the page or error that the script gets.
+local core = require "su.core"
+local errors = require "su.errors"
+local json = require "su.json"
+local options = require "su.util.options"
+local provider = require "su.request.provider"
+
+---@class su.Page
+---@field url string
+---@field final_url string After redirects, where the API says.
+---@field status integer
+---@field headers table<string, string> By lower-case name; any letter case finds them.
+---@field raw_headers string
+---@field body string
+---@field attempts integer
+---@field provider string
+---@field credits number
+---@field cached? boolean
+---@field request_id? string
+---@field content_type? string
+---@field cost? number In US dollars.
+---@field credits_remaining? number
+---@field concurrency_limit? integer
+---@field concurrency_remaining? integer
+---@field country? string Where the page was fetched from, if not from the country asked for.
+---@field cookies? string
+local Page = {}
+
+local answers = {}
+
+local ANY_CASE = {
+  __index = function(headers, name)
+    return type(name) == "string" and rawget(headers, name:lower()) or nil
+  end,
+}
+
+---@param head string
+---@return table<string, string>
+local function parse_headers(head)
+  local headers = {}
+  for name, value in head:gmatch("([^:\r\n]+):[ \t]*([^\r\n]*)") do
+    name = name:lower()
+    headers[name] = headers[name] and headers[name] .. ", " .. value or value
+  end
+  return setmetatable(headers, ANY_CASE)
+end
+
+---@param head string
+---@param name? string
+---@return number?
+local function amount(head, name)
+  local number = name and tonumber(core.header(head, name) or "")
+  return number and number >= 0 and number < math.huge and number or nil
+end
+
+--- The body, decoded. Raises if it is not JSON.
+---@return any
+function Page:json()
+  return (json.decode(self.body))
+end
+
+--- The body as the browser's tree.
+---@return su.Node
+function Page:html()
+  return require("su.html").parse(self.body, { url = self.final_url, content_type = self.content_type })
+end
+
+--- Few scripts read the headers, so they are parsed when first asked for.
+local PAGE = {
+  __index = function(page, name)
+    if name == "headers" then
+      page.headers = parse_headers(page.raw_headers)
+      return page.headers
+    end
+    return Page[name]
+  end,
+}
+
+--- Fills in `billed`, `credits` and `cost`.
+---@param answer su.Answer
+---@param call su.Call
+function answers.price(answer, call)
+  local source, endpoint = call.settings.provider, call.endpoint
+  local head = answer.head or ""
+  local credits = amount(head, source.headers.credits)
+  if not answer.sent or endpoint.free then
+    answer.billed = false
+  elseif not answer.kind then
+    answer.billed = true
+    credits = credits or endpoint.charge and endpoint.charge(answer.body)
+  elseif credits then
+    answer.billed = credits > 0
+  else
+    answer.billed = answer.lost and "maybe" or (source.rules[answer.rule] or {}).billed or false
+  end
+  answer.credits = answer.billed and (credits or call.credits) or 0
+  answer.cost = answer.billed and amount(head, source.headers.cost) or nil
+end
+
+---@param answer su.Answer
+---@param source su.Provider
+---@param url string
+---@param attempts integer
+---@return su.Page
+function answers.page(answer, source, url, attempts)
+  local head, names = answer.head or "", source.headers
+  return setmetatable({
+    url = url,
+    final_url = core.header(head, names.final_url) or url,
+    status = answer.status,
+    raw_headers = head,
+    body = answer.body,
+    attempts = attempts,
+    provider = source.name,
+    credits = answer.credits or 0,
+    cached = answer.cached,
+    cost = answer.cost,
+    request_id = core.header(head, names.request_id),
+    content_type = core.header(head, names.content_type) or core.header(head, "Content-Type"),
+    credits_remaining = names.credits_remaining and amount(head, names.credits_remaining),
+    concurrency_limit = names.limit and amount(head, names.limit),
+    concurrency_remaining = names.remaining and amount(head, names.remaining),
+    country = core.header(head, names.country),
+    cookies = core.header(head, names.cookies),
+  }, PAGE)
+end
+
+--- A good answer as bytes, for the cache and for a page that waits for its handler.
+---@param answer su.Answer
+---@param source su.Provider
+---@param attempts integer
+---@return string
+function answers.pack(answer, source, attempts)
+  local facts = { provider = source.name, status = answer.status, head = answer.head, attempts = attempts }
+  facts.credits, facts.cost, facts.cached = answer.credits, answer.cost, answer.cached
+  return json.line(facts) .. answer.body
+end
+
+---@param packed string
+---@param asked su.Provider
+---@return su.Answer answer
+---@return su.Provider source After a fail-over, not the one that was asked.
+---@return integer attempts
+function answers.unpack(packed, asked)
+  local cut = assert(packed:find("\n", 1, true))
+  local answer = json.decode(packed:sub(1, cut))
+  answer.head, answer.body = json.bytes(answer, "head"), packed:sub(cut + 1)
+  local known, source = pcall(provider.find, answer.provider ~= asked.name and answer.provider or asked)
+  return answer, known and source or asked, answer.attempts
+end
+
+--- The error's structured part, and a message made from it if it is a list of validation errors.
+---@param body string
+---@return any detail
+---@return string? message
+local function read_detail(body)
+  local valid, decoded = pcall(json.decode, body:find("^%s*{") and body)
+  if not valid then
+    return nil
+  end
+  local detail = not decoded.error and decoded.detail or nil
+  local first = type(detail) == "table" and detail[1]
+  if type(first) == "table" and type(first.loc) == "table" and first.msg then
+    return detail, ("%s: %s"):format(tostring(first.loc[#first.loc]), tostring(first.msg))
+  end
+  return detail or decoded
+end
+
+---@param answer su.Answer
+---@param call su.Call
+---@param rule su.Rule|{}
+---@return boolean
+local function is_retryable(answer, call, rule)
+  local kind = errors.kinds[answer.kind] or {}
+  local may_have_run = answer.sent and not rule.unstarted and kind.outcome ~= "refused"
+  return kind.transient == true and not rule.permanent and answer.billed ~= true and not (call.acts and may_have_run)
+end
+
+---@param answer su.Answer
+---@param call su.Call
+---@param url? string
+---@return su.Error
+function answers.error(answer, call, url)
+  local source, head, body = call.settings.provider, answer.head or "", answer.body or ""
+  local rule = source.rules[answer.rule] or {}
+  local target_status = amount(head, source.headers.origin_status) or rule.target and answer.status or nil
+  local detail, message
+  if not target_status then
+    detail, message = read_detail(body)
+  end
+  message = message or answer.message or core.header(head, source.headers.note)
+    or target_status and "the target answered " .. target_status or answer.code or "the API answered " .. answer.status
+  if type(detail) == "string" and not message:find(detail:sub(1, 100), 1, true) then
+    message = message .. ": " .. detail:sub(1, 400)
+  end
+  return errors.new {
+    kind = answer.kind,
+    message = message,
+    hint = rule.hint,
+    status = answer.status,
+    target_status = target_status,
+    code = answer.code,
+    url = url,
+    provider = source.name,
+    params = options.merge(call.params, call.options.extra),
+    request_id = answer.request_id,
+    retry_after = answer.retry_after,
+    billed = answer.billed,
+    sent = answer.sent or false,
+    retryable = is_retryable(answer, call, rule),
+    escalate = rule.escalate,
+    recommended_endpoint = core.header(head, source.headers.recommended_endpoint),
+    detail = detail,
+    body = answer.sent and answer.body or nil,
+    headers = head ~= "" and parse_headers(head) or nil,
+  }
+end
+
+return answers

@@ -1,0 +1,124 @@
+--- Requests that one reader waits for together. `fetch` is a batch of one; `each` and a crawl keep theirs topped up.
+local Account = require "su.request.account"
+local Queue = require "su.util.queue"
+local Request = require "su.request.request"
+local events = require "su.runtime.events"
+local scheduler = require "su.runtime.scheduler"
+local tasks = require "su.runtime.tasks"
+
+--- Beyond this many requests in back-off, for each slot, no new ones start.
+local RESTING_PER_SLOT, FEWEST_RESTING = 10, 1000
+
+--- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
+local QUEUED_BYTES = 8 * 2 ^ 20
+
+---@class su.Batch: su.Spot
+---@field client su.Client
+---@field size integer Requests that have not been read yet.
+---@field closed? boolean
+---@field private requests table<su.Request, "busy"|"ready"|"resting">
+---@field private resting integer
+---@field private page_bytes number A running mean.
+---@field private inbox su.Queue
+---@field private account? su.Account
+local Batch = {}
+Batch.__index = Batch
+
+---@param client su.Client
+---@return su.Batch
+function Batch.new(client)
+  tasks.check()
+  local batch = { client = client, size = 0, resting = 0, page_bytes = 2 ^ 16, requests = {}, inbox = Queue.new() }
+  return setmetatable(batch, Batch)
+end
+
+---@param call su.Call
+---@param subject? string
+---@param tag? any
+function Batch:add(call, subject, tag)
+  local request = Request.new(self, self.client, call, subject, tag)
+  self.requests[request], self.size = "busy", self.size + 1
+  request:start()
+end
+
+--- For a request: it has news.
+---@param request su.Request
+function Batch:attend(request)
+  if self.requests[request] == "busy" then
+    self.requests[request] = "ready"
+    self.inbox:push(request)
+    scheduler.wake(self)
+  end
+end
+
+--- For a request: it starts or stops backing off.
+---@param request su.Request
+---@param resting boolean
+function Batch:rest(request, resting)
+  self.requests[request] = resting and "resting" or "busy"
+  self.resting = self.resting + (resting and 1 or -1)
+end
+
+--- How many more requests keep the gate fed: one for each slot, and half as many waiting. Results that have
+--- not been read count too, which is what holds the input back when the reader is slow.
+---@return integer
+function Batch:room()
+  if not self.account then
+    self.account = Account.of(self.client.settings)
+    self.account.feeders[self] = true
+  end
+  local slots = math.max(self.account.state.share, 2)
+  slots = math.min(slots, self.client.settings.concurrency or slots)
+  local queue = math.max(slots / 8, math.min(slots / 2, QUEUED_BYTES / self.page_bytes))
+  queue = math.min(math.ceil(queue) + 2, self.client.settings.max_queue or math.huge)
+  local crowded = self.resting > math.max(FEWEST_RESTING, RESTING_PER_SLOT * slots)
+  return (crowded or events.interrupted) and 0 or slots + queue - (self.size - self.resting)
+end
+
+--- The next finished request, or nil if there is none yet.
+---@return su.Request?
+function Batch:poll()
+  for request in self.inbox.pop, self.inbox do
+    self.requests[request] = "busy"
+    -- A policy that raises takes its request out of the batch, not the batch with it.
+    local fine, finished = pcall(request.advance, request)
+    if finished and not self.closed then
+      self.requests[request], self.size = nil, self.size - 1
+      self.page_bytes = request.page and (15 * self.page_bytes + #request.page.body + 1) / 16 or self.page_bytes
+      return fine and request or error(finished, 0)
+    elseif not fine then
+      error(finished, 0)
+    end
+  end
+end
+
+--- Returns when there may be something to poll, or room for more.
+function Batch:wait()
+  if events.interrupted then
+    self:hurry()
+  end
+  if self.inbox.size == 0 then
+    tasks.park(self)
+  end
+end
+
+--- Ends every back-off now.
+---@private
+function Batch:hurry()
+  for request, state in pairs(self.requests) do
+    if state == "resting" then
+      request:resume()
+    end
+  end
+end
+
+--- Gives up every request. What has been paid for stays there for a retry.
+function Batch:abandon()
+  local requests = self.requests
+  self.closed, self.requests, self.inbox, self.size, self.resting = true, {}, Queue.new(), 0, 0
+  for request in pairs(requests) do
+    request:abandon()
+  end
+end
+
+return Batch

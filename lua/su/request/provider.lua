@@ -1,0 +1,113 @@
+--- Finds a provider's data file, and reads its plans and rules.
+local errors = require "su.errors"
+local json = require "su.json"
+local options = require "su.util.options"
+local text = require "su.util.messages"
+
+---@class su.Provider
+---@field name string
+---@field base_url string
+---@field sim_path? string Where the simulator speaks this dialect.
+---@field key_variable string
+---@field url_variable? string
+---@field auth su.Auth
+---@field plans table<string, integer|false>
+---@field time_limit number Seconds after which the API has surely given up on a request.
+---@field endpoints table<string, su.Endpoint>
+---@field headers table<string, string> The API's response headers, by the field that each becomes.
+---@field own_errors? { type: string, link: string }
+---@field rules su.Rule[]
+
+---@alias su.Auth { header?: string, query?: string }
+
+---@class su.Endpoint
+---@field method string
+---@field methods? table<string, true> The methods that pass to the target, with a body and headers.
+---@field path? string
+---@field subject? "url"|"keyword"|"path"
+---@field auth? su.Auth
+---@field params? table<string, su.Param> Without it, any parameter goes.
+---@field free? boolean Takes no slot and costs nothing.
+---@field check? fun(params: table, options: su.RequestOptions): string?
+---@field cost? fun(params: table): number The most that it can cost, in credits; by default 1.
+---@field charge? fun(body: string): number? What it did cost, where only the body says.
+---@field mode? fun(params: table): string?
+---@field passes_status? fun(params: table): boolean?, integer[]?
+
+---@class su.Rule
+---@field status integer|integer[]
+---@field kind string
+---@field origin? integer[]
+---@field target? boolean
+---@field mode? string
+---@field header? string
+---@field code? string
+---@field starts? string
+---@field contains? string
+---@field field? string
+---@field equals? any
+---@field billed? true|"maybe"
+---@field hint? string
+---@field outcome? string
+---@field permanent? boolean
+---@field unstarted? boolean
+---@field escalate? boolean
+---@field whole_site? boolean
+
+local provider = {}
+
+local BUILT_IN = { "scrapeunblocker", "zenrows" }
+
+---@param name? string|su.Provider Without one, the first provider whose key is set.
+---@return su.Provider
+function provider.find(name)
+  if type(name) == "table" then
+    return name
+  end
+  for _, candidate in ipairs(name and {} or BUILT_IN) do
+    if (os.getenv(provider.find(candidate).key_variable) or ""):find("%S") then
+      name = name or candidate
+    end
+  end
+  local module = "su.providers." .. tostring(name or BUILT_IN[1]):lower()
+  if not (package.loaded[module] or package.preload[module] or package.searchpath(module, package.path)) then
+    options.misuse(text.unknown("provider", name, { scrapeunblocker = true, zenrows = true }))
+  end
+  return (require(module))
+end
+
+---@param name string
+---@return string
+local function plain(name)
+  return (name:lower():gsub("%W", ""))
+end
+
+--- The slots of a plan, or nil for one with no fixed size.
+---@param source su.Provider
+---@param plan string
+---@return integer?
+function provider.slots(source, plan)
+  for name, slots in pairs(source.plans) do
+    if plain(name) == plain(plan) then
+      return slots or nil
+    end
+  end
+  options.misuse(text.unknown(source.name .. " plan", plan, source.plans))
+end
+
+--- The rules as the core's classifier reads them.
+---@param source su.Provider
+---@return string
+function provider.describe(source)
+  local rules = json.array()
+  for index, rule in ipairs(source.rules) do
+    local kind = errors.kinds[rule.kind] or options.misuse(text.unknown("error kind", rule.kind, errors.kinds))
+    rules[index] = options.merge(rule, {
+      status = type(rule.status) == "table" and rule.status or { rule.status, rule.status },
+      outcome = rule.outcome or kind.outcome or "answered",
+    })
+  end
+  return json.encode { headers = source.headers, own_errors = source.own_errors, rules = rules }
+end
+
+return provider

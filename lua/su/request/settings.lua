@@ -1,0 +1,166 @@
+--- Works out a client's settings from its options, the command line's flags and the environment, in that order.
+local core = require "su.core"
+local options = require "su.util.options"
+local provider = require "su.request.provider"
+local text = require "su.util.messages"
+
+---@class su.ClientOptions
+---@field provider? string|su.Provider "scrapeunblocker" or "zenrows"; by default the one whose key is set.
+---@field key? string By default from the provider's environment variable.
+---@field plan? string
+---@field concurrency? integer With neither this nor `plan`, the limit is found.
+---@field retry? su.Policy|false
+---@field params? table The vendor's parameters, for every request.
+---@field extra? table Parameters to send unchecked.
+---@field timeout? number Seconds, from when a request is sent.
+---@field max_credits? number
+---@field cache? string A file that keeps good answers.
+---@field cache_age? number Seconds after which they are bought again.
+---@field gate? string "machine" (the default), "process", or "redis://host:port".
+---@field max_queue? integer
+---@field max_wait? number Seconds in the queue.
+---@field recheck? number Seconds between probes of a closed account; 60 by default.
+---@field base_url? string
+---@field cacert? string
+---@field http2? boolean By default, only above 100 slots.
+
+---@class su.Settings: su.ClientOptions
+---@field provider su.Provider
+---@field key string
+---@field base_url string With no slash at the end.
+---@field params table
+---@field gate string
+---@field redis? su.RedisAddress
+---@field realm string Whose answers these are, for the cache.
+---@field account_name string Clients with the same one share a gate.
+
+local TYPES = {
+  provider = "string or table", key = "string", plan = "string", concurrency = "slots", retry = "function or boolean",
+  params = "table", extra = "table", timeout = "seconds", max_credits = "amount", cache = "string or boolean",
+  cache_age = "seconds", gate = "string", max_queue = "count", max_wait = "seconds", recheck = "seconds",
+  base_url = "string", cacert = "string", http2 = "boolean",
+}
+
+--- Flags that make no sense for a client of another provider.
+local PROVIDERS_OWN = { "plan", "concurrency", "params", "extra", "base_url" }
+
+local settings = {}
+
+--- The command line's flags.
+---@type su.ClientOptions
+settings.defaults = {}
+
+--- While this is set, every client talks to the simulator, whatever its options say.
+---@type { url: string, key: string }?
+settings.simulator = nil
+
+---@param name? string
+---@return string?
+local function from_environment(name)
+  local value = name and os.getenv(name)
+  return value and value:match("^%s*(.*%S)")
+end
+
+---@param source su.Provider
+---@param given? string
+---@param chosen boolean
+---@return string
+local function read_key(source, given, chosen)
+  local key = given and given:match("^%s*(.*%S)") or not given and from_environment(source.key_variable)
+  if not key then
+    local other = not chosen and ", or ZENROWS_API_KEY for ZenRows" or ""
+    local help = rawget(_G, "ngx") and "nginx's workers see it only through `env`; init_by_lua always does."
+      or "To rehearse without one, use su-lua --sim."
+    options.misuse(("no API key: set %s%s. %s"):format(source.key_variable, other, help))
+  end
+  ---@cast key string
+  if key:find("[^!-~]") then
+    options.misuse("the API key has a space or another stray character inside it; copy it again")
+  end
+  return key
+end
+
+---@param url string
+---@return string base_url
+---@return string host
+local function read_base_url(url)
+  local scheme, host = core.url_parts(url, "scheme", "host")
+  if (scheme ~= "http" and scheme ~= "https") or url:find("[?#@%s]") then
+    options.misuse("base_url must be an https:// URL with no query or user name")
+  end
+  local loopback = host:lower() == "localhost" or host == "[::1]" or host:find("^127%.%d+%.%d+%.%d+$")
+  if scheme == "http" and not loopback then
+    options.misuse(("the key would travel unencrypted to %s: base_url must be https://, unless it is loopback"):format(
+      text.describe(host)))
+  end
+  return (url:gsub("/+$", "")), host
+end
+
+---@param given su.ClientOptions
+---@param source su.Provider
+---@return su.ClientOptions
+local function applicable_defaults(given, source)
+  local defaults = options.merge(settings.defaults)
+  -- Without --provider, an address or a plan is that of the provider whose key is set; the rest suits any.
+  local bound = defaults.provider or defaults.base_url or defaults.plan
+  if bound and source ~= provider.find(defaults.provider) then
+    for _, name in ipairs(PROVIDERS_OWN) do
+      defaults[name] = nil
+    end
+  end
+  if given.plan or given.concurrency then
+    defaults.plan, defaults.concurrency = nil, nil
+  end
+  return defaults
+end
+
+--- A fleet that shares a job shares the limit too, on the same server.
+---@param store? string
+---@return string?
+function settings.gate_for(store)
+  return store and store:match("^%a+://[^#]*")
+end
+
+---@param given? su.ClientOptions
+function settings.check(given)
+  options.check("su.client", given, TYPES)
+end
+
+---@param given? su.ClientOptions
+---@return su.Settings
+function settings.resolve(given)
+  settings.check(given)
+  given = given or {}
+  local source = provider.find(given.provider or settings.defaults.provider)
+  local defaults = applicable_defaults(given, source)
+  local result = options.merge({ gate = "machine", recheck = 60 }, defaults, given)
+
+  local simulator = settings.simulator
+  if simulator then
+    result.key = simulator.key
+    result.gate = result.gate == "machine" and "process" or result.gate
+    result.base_url = simulator.url
+      .. (source.sim_path or options.misuse("the simulator does not speak " .. source.name))
+  end
+  local base_url, host = read_base_url(result.base_url or from_environment(source.url_variable) or source.base_url)
+  local plan_slots = result.plan and provider.slots(source, result.plan)
+  result.key = read_key(source, result.key, result.provider ~= nil)
+  result.provider = source
+  result.base_url = base_url
+  result.realm = source.name .. " " .. (simulator and "simulator" or host)
+  result.concurrency = result.concurrency or plan_slots
+  result.params = options.merge(defaults.params, given.params)
+  result.cacert = result.cacert or from_environment("SU_CACERT")
+  if result.cacert then
+    options.open(result.cacert, "r", "cannot read cacert"):close()
+  end
+  result.account_name = table.concat({ base_url, result.key, result.gate }, " ")
+  if result.gate:find("://") then
+    result.redis = require("su.util.redis").parse(result.gate)
+  elseif result.gate ~= "machine" and result.gate ~= "process" then
+    options.misuse('gate must be "machine", "process" or a redis:// URL')
+  end
+  return result
+end
+
+return settings

@@ -1,0 +1,63 @@
+--- Checks a table of options, since a misspelt one would otherwise be silently ignored.
+local text = require "su.util.messages"
+
+local options = {}
+
+--- Raises a mistake in how su was called. The command line knows it by its prefix, and exits with 2.
+---@param message string
+function options.misuse(message)
+  error("su: " .. message, 0)
+end
+
+--- Opens a file that the user named.
+---@param path string
+---@param mode string
+---@param complaint string
+---@return file*
+function options.open(path, mode, complaint)
+  local file, problem = io.open(path, mode)
+  if not file then
+    options.misuse(complaint .. " " .. problem)
+  end
+  return file --[[@as file*]]
+end
+
+---@type table<string, { [1]: string, [2]: fun(value: any): boolean }>
+local RANGES = {
+  seconds = { "a number of seconds above 0", function(n) return n > 0 end },
+  amount = { "a number, 0 or more", function(n) return n >= 0 end },
+  count = { "a whole number, 0 or more", function(n) return n >= 0 and n % 1 == 0 end },
+  slots = { "a whole number from 1 to 100000", function(n) return n >= 1 and n <= 100000 and n % 1 == 0 end },
+}
+
+---@param owner string Whose options these are.
+---@param given? table
+---@param types table<string, string> Lua types, such as "string or table", or the name of a range.
+function options.check(owner, given, types)
+  if given ~= nil and type(given) ~= "table" then
+    options.misuse(("%s takes a table of options, not %s"):format(owner, text.describe(given)))
+  end
+  for name, value in pairs(given or {}) do
+    local wanted = types[name] or options.misuse(text.unknown(owner .. " option", name, types))
+    local range = RANGES[wanted]
+    if not (range and type(value) == "number" and range[2](value) or not range and wanted:find(type(value))) then
+      local got = name == "key" and type(value) or text.describe(value)
+      options.misuse(("%s must be %s, not %s"):format(name, range and range[1] or "a " .. wanted, got))
+    end
+  end
+end
+
+--- A new table with the fields of all; later ones win.
+---@param ... table?
+---@return table
+function options.merge(...)
+  local merged = {}
+  for i = 1, select("#", ...) do
+    for name, value in pairs(select(i, ...) or {}) do
+      merged[name] = value
+    end
+  end
+  return merged
+end
+
+return options

@@ -1,0 +1,44 @@
+---@meta su.native.csv
+-- luacheck: no unused
+
+local text = {}
+
+---@class su.text.Converter
+local Converter = {}
+
+---Converts up to the end, or up to the first invalid or incomplete character.
+---@param bytes string
+---@param start? integer
+---@return string converted
+---@return integer stop the position of the first byte that was not converted
+function Converter:convert(bytes, start) end
+
+---@class su.text.Splitter
+local Splitter = {}
+
+---Splits one CSV record.
+---@param record string
+---@param strict? boolean refuse a quote in the middle of a cell
+---@return string[]? cells
+---@return "unclosed"|"stray"|nil bad_quote
+function Splitter:split(record, strict) end
+
+---@param bytes string
+---@return boolean
+function text.is_ascii(bytes) end
+
+---@param from string an encoding, as iconv names it
+---@param to string
+---@return su.text.Converter
+function text.converter(from, to) end
+
+---@param separator string one byte
+---@return su.text.Splitter
+function text.splitter(separator) end
+
+---Quotes one CSV cell.
+---@param cell string
+---@return string
+function text.quote(cell) end
+
+return text
