@@ -11,8 +11,8 @@
 #include <string.h>
 #include <sys/random.h>
 
-/* A bad key is refused at the API's edge, so a request that is still running after this long was accepted. */
-static const double TRIAL_SILENCE = 0.3;
+/* A bad key is refused at the API's edge, so an attempt that is still running after this long was accepted. */
+static const double TRIAL_SECONDS = 0.3;
 
 struct su_account {
     struct su_service service;
@@ -24,12 +24,12 @@ struct su_account {
     const bool *halted;
 
     struct su_classifier *classifier;
-    struct su_transport *transport;
-    struct su_store *store;
+    struct su_pool *pool;
+    struct su_backend *backend;
     struct su_gate gate;
     struct su_sites sites;
     struct su_timer review;
-    TAILQ_HEAD(requests, su_request) queue;
+    TAILQ_HEAD(attempts, su_attempt) queue;
     int queued, ceiling;
     struct su_decision decision; /* the last one carried out */
     bool must_decide, must_sweep, committing;
@@ -40,115 +40,116 @@ struct su_account {
     struct su_account_state state;
 };
 
-static void finish(struct su_request *request) {
-    struct su_account *account = request->account;
-    su_timer_set(account->timers, &request->deadline, SU_NEVER);
-    su_timer_set(account->timers, &request->silence, SU_NEVER);
-    su_engine_emit(account->engine, &request->event);
+static void finish(struct su_attempt *attempt) {
+    struct su_account *account = attempt->account;
+    su_timer_set(account->timers, &attempt->deadline, SU_NEVER);
+    su_timer_set(account->timers, &attempt->trial_timer, SU_NEVER);
+    su_engine_emit(account->engine, &attempt->event);
 }
 
-static void dequeue(struct su_request *request) {
-    TAILQ_REMOVE(&request->account->queue, request, queue);
-    request->account->queued--;
+static void dequeue(struct su_attempt *attempt) {
+    TAILQ_REMOVE(&attempt->account->queue, attempt, queue);
+    attempt->account->queued--;
 }
 
-static void fail_queued(struct su_request *request, const char *kind, const char *message) {
-    dequeue(request);
-    su_request_fail(request, kind, message);
-    request->account->must_decide = true;
-    finish(request);
+static void fail_queued(struct su_attempt *attempt, const char *kind, const char *message) {
+    dequeue(attempt);
+    su_attempt_fail(attempt, kind, message);
+    attempt->account->must_decide = true;
+    finish(attempt);
 }
 
-static void repeat_error(struct su_request *request, const struct su_closure *error, double retry_after) {
-    fail_queued(request, "", "");
-    request->verdict.error = *error;
-    request->verdict.retry_after = retry_after;
+static void repeat_error(struct su_attempt *attempt, const struct su_error *error, double retry_after) {
+    fail_queued(attempt, "", "");
+    attempt->verdict.error = *error;
+    attempt->verdict.retry_after = retry_after;
 }
 
-/* Ends a queued request that is not to be sent, and says whether it did. */
-static bool turn_away(struct su_request *request) {
-    struct su_account *account = request->account;
-    const struct su_closure *barred = su_sites_barred(&account->sites, request->errand.site, su_now());
-    if (request->withdrawn || *account->halted)
-        fail_queued(request, "cancelled", "cancelled before it was sent");
-    else if (request->errand.needs_lease && account->decision.lapsed)
-        fail_queued(request, "cancelled", "this process was out of touch for too long");
-    else if (barred)
-        repeat_error(request, barred, -1);
+/* Ends a queued attempt that is not to be sent, and says whether it did. */
+static bool fail_if_unwanted(struct su_attempt *attempt) {
+    struct su_account *account = attempt->account;
+    const struct su_error *refusal = su_sites_refusal(&account->sites, attempt->spec.site, su_now());
+    if (attempt->withdrawn || *account->halted)
+        fail_queued(attempt, "cancelled", "cancelled before it was sent");
+    else if (attempt->spec.needs_lease && account->decision.lapsed)
+        fail_queued(attempt, "cancelled", "this process was out of touch for too long");
+    else if (refusal)
+        repeat_error(attempt, refusal, -1);
     else
         return false;
     return true;
 }
 
 static void sweep(struct su_account *account) {
-    for (struct su_request *request = TAILQ_FIRST(&account->queue), *next; request; request = next) {
-        next = TAILQ_NEXT(request, queue);
-        turn_away(request);
+    for (struct su_attempt *attempt = TAILQ_FIRST(&account->queue), *next; attempt; attempt = next) {
+        next = TAILQ_NEXT(attempt, queue);
+        fail_if_unwanted(attempt);
     }
     account->must_sweep = false;
 }
 
 static void on_deadline(struct su_timer *timer) {
-    struct su_request *request = SU_OWNER(timer, struct su_request, deadline);
-    if (request->admitted)
-        su_engine_signal(request->account->engine, request->errand.id);
+    struct su_attempt *attempt = SU_OWNER(timer, struct su_attempt, deadline);
+    if (attempt->admitted)
+        su_engine_signal(attempt->account->engine, attempt->spec.id);
     else
-        fail_queued(request, "overloaded", "no slot came free within max_wait");
+        fail_queued(attempt, "overloaded", "no slot came free within max_wait");
 }
 
-static void on_silence(struct su_timer *timer) {
-    struct su_request *request = SU_OWNER(timer, struct su_request, silence);
-    su_gate_report(&request->account->gate, &(struct su_news){.outcome = SU_SILENT, .slot = request->slot}, NULL);
-    request->account->must_decide = true;
+static void on_trial_passed(struct su_timer *timer) {
+    struct su_attempt *attempt = SU_OWNER(timer, struct su_attempt, trial_timer);
+    su_gate_report(&attempt->account->gate, &(struct su_report){.outcome = SU_TRIAL_PASSED, .slot = attempt->slot},
+                   NULL);
+    attempt->account->must_decide = true;
 }
 
 static bool on_sending(struct su_transfer *transfer) {
-    struct su_request *request = SU_OWNER(transfer, struct su_request, transfer);
-    struct su_account *account = request->account;
-    if (request->withdrawn || *account->halted)
+    struct su_attempt *attempt = SU_OWNER(transfer, struct su_attempt, transfer);
+    struct su_account *account = attempt->account;
+    if (attempt->withdrawn || *account->halted)
         return false;
-    request->sent_at = su_now();
-    if (request->deadline.order)
-        su_timer_set(account->timers, &request->deadline, request->sent_at + request->errand.timeout);
-    if (request->slot.trial)
-        su_timer_set(account->timers, &request->silence,
-                     request->sent_at + TRIAL_SILENCE + 3 * su_transport_state(account->transport).round_trip);
+    attempt->sent_at = su_now();
+    if (attempt->deadline.order)
+        su_timer_set(account->timers, &attempt->deadline, attempt->sent_at + attempt->spec.timeout);
+    if (attempt->slot.trial)
+        su_timer_set(account->timers, &attempt->trial_timer,
+                     attempt->sent_at + TRIAL_SECONDS + 3 * su_pool_state(account->pool).round_trip);
     return true;
 }
 
 static void on_done(struct su_transfer *transfer) {
-    struct su_request *request = SU_OWNER(transfer, struct su_request, transfer);
-    struct su_account *account = request->account;
-    const struct su_verdict *verdict = &request->verdict;
+    struct su_attempt *attempt = SU_OWNER(transfer, struct su_attempt, transfer);
+    struct su_account *account = attempt->account;
+    const struct su_verdict *verdict = &attempt->verdict;
     double now = su_now();
-    request->seconds = transfer->sent ? now - request->sent_at : 0;
-    su_request_judge(request, account->classifier, account->secrets);
-    if (request->errand.takes_slot) {
-        struct su_news news = {verdict->outcome, request->slot, request->seconds, verdict->announced,
-                               verdict->remaining};
-        su_gate_report(&account->gate, &news, verdict->outcome == SU_BARRED ? &verdict->error : NULL);
-        account->must_sweep |= su_sites_learn(&account->sites, request->errand.site, verdict, now);
+    attempt->seconds = transfer->sent ? now - attempt->sent_at : 0;
+    su_attempt_classify(attempt, account->classifier, account->secrets);
+    if (attempt->spec.takes_slot) {
+        struct su_report report = {verdict->outcome, attempt->slot, attempt->seconds, verdict->announced,
+                                   verdict->remaining};
+        su_gate_report(&account->gate, &report, verdict->outcome == SU_ACCOUNT_CLOSED ? &verdict->error : NULL);
+        account->must_sweep |= su_sites_learn(&account->sites, attempt->spec.site, verdict, now);
         account->must_decide = true;
     }
-    finish(request);
+    finish(attempt);
 }
 
-static void admit(struct su_request *request) {
-    struct su_account *account = request->account;
-    request->admitted = true;
-    request->transfer.http2 = account->decision.share > request->errand.http2_above;
-    request->transfer.sending = on_sending;
-    request->transfer.done = on_done;
+static void admit(struct su_attempt *attempt) {
+    struct su_account *account = attempt->account;
+    attempt->admitted = true;
+    attempt->transfer.http2 = account->decision.share > attempt->spec.http2_above;
+    attempt->transfer.sending = on_sending;
+    attempt->transfer.done = on_done;
     /* This bounds the connecting; on_sending() starts it again. */
-    su_timer_set(account->timers, &request->deadline, su_now() + request->errand.timeout);
-    if (!su_transport_add(account->transport, &request->transfer)) {
-        request->transfer.fault = SU_NETWORK;
-        snprintf(request->transfer.error, sizeof request->transfer.error, "out of memory");
-        on_done(&request->transfer);
+    su_timer_set(account->timers, &attempt->deadline, su_now() + attempt->spec.timeout);
+    if (!su_pool_add(account->pool, &attempt->transfer)) {
+        attempt->transfer.fault = SU_NETWORK;
+        snprintf(attempt->transfer.error, sizeof attempt->transfer.error, "out of memory");
+        on_done(&attempt->transfer);
     }
 }
 
-static void carry_out(struct su_account *account) {
+static void apply_decision(struct su_account *account) {
     const struct su_decision *decision = &account->decision;
     account->decision = *su_gate_accept(&account->gate);
     if (decision->lapsed)
@@ -156,41 +157,40 @@ static void carry_out(struct su_account *account) {
     account->decision.lapsed = false;
 
     int sends = decision->sends;
-    struct su_request *request;
-    while ((request = TAILQ_FIRST(&account->queue)) && (sends > 0 || decision->closed_for > 0)) {
-        if (turn_away(request))
+    struct su_attempt *attempt;
+    while ((attempt = TAILQ_FIRST(&account->queue)) && (sends > 0 || decision->closed_for > 0)) {
+        if (fail_if_unwanted(attempt))
             continue;
         if (decision->closed_for > 0) {
-            repeat_error(request, &decision->closure, decision->closed_for);
+            repeat_error(attempt, &decision->closure, decision->closed_for);
             continue;
         }
-        if (request->errand.ceiling != account->ceiling)
+        if (attempt->spec.ceiling != account->ceiling)
             break;
-        dequeue(request);
-        request->slot = su_gate_take(&account->gate);
-        admit(request);
+        dequeue(attempt);
+        attempt->slot = su_gate_take(&account->gate);
+        admit(attempt);
         sends--;
     }
-    account->must_decide |= sends > 0 || (request && request->errand.ceiling != account->ceiling);
+    account->must_decide |= sends > 0 || (attempt && attempt->spec.ceiling != account->ceiling);
     su_timer_set(account->timers, &account->review, su_now() + decision->wait);
 }
 
 static void decide(struct su_account *account) {
     double now;
     account->must_decide = false;
-    struct su_ledger *ledger = account->store->begin(account->store, &now);
+    struct su_ledger *ledger = account->backend->begin(account->backend, &now);
     if (!ledger)
         return;
     /* Clients of one key may have been given different limits; the next in line brings its own. */
     if (account->queued > 0)
-        account->ceiling = TAILQ_FIRST(&account->queue)->errand.ceiling;
-    struct su_transport_state transport = su_transport_state(account->transport);
-    struct su_demand demand = {account->queued, account->ceiling, transport.room, transport.connecting,
-                               transport.round_trip};
+        account->ceiling = TAILQ_FIRST(&account->queue)->spec.ceiling;
+    struct su_pool_state pool = su_pool_state(account->pool);
+    struct su_demand demand = {account->queued, account->ceiling, pool.room, pool.connecting, pool.round_trip};
     bool changed = su_gate_propose(&account->gate, ledger, &demand, now);
-    account->committing = !account->store->commit(account->store, changed, account->gate.proposal.hungry);
+    account->committing = !account->backend->commit(account->backend, changed, account->gate.proposal.wants_more);
     if (!account->committing)
-        carry_out(account);
+        apply_decision(account);
 }
 
 static void publish(struct su_account *account) {
@@ -198,10 +198,10 @@ static void publish(struct su_account *account) {
     struct su_account_state *state = &account->state;
     account->backlogged = account->queued > 0 && account->gate.in_flight > 0;
     pthread_mutex_lock(&account->mutex);
-    bool new_trouble = strcmp(state->trouble, account->store->trouble) != 0;
+    bool new_trouble = strcmp(state->trouble, account->backend->trouble) != 0;
     bool noteworthy = new_trouble || decision->share != state->share;
     if (new_trouble)
-        memcpy(state->trouble, account->store->trouble, sizeof state->trouble);
+        memcpy(state->trouble, account->backend->trouble, sizeof state->trouble);
     state->in_flight = account->gate.in_flight;
     state->queued = account->queued;
     state->limit = decision->limit;
@@ -214,12 +214,12 @@ static void publish(struct su_account *account) {
 
 /* Newcomers are let in beyond max_queue in case slots are free; those that still wait afterwards are too many. */
 static void trim_queue(struct su_account *account) {
-    struct su_request *last;
-    while ((last = TAILQ_LAST(&account->queue, requests)) && account->queued > last->errand.max_queue)
+    struct su_attempt *last;
+    while ((last = TAILQ_LAST(&account->queue, attempts)) && account->queued > last->spec.max_queue)
         fail_queued(last, "overloaded", "the queue is full (max_queue)");
 }
 
-static void settle(struct su_service *service) {
+static void after_turn(struct su_service *service) {
     struct su_account *account = SU_OWNER(service, struct su_account, service);
     do {
         if (account->must_sweep || *account->halted)
@@ -228,18 +228,18 @@ static void settle(struct su_service *service) {
             decide(account);
         if (!account->committing)
             trim_queue(account);
-        su_transport_run(account->transport);
+        su_pool_run(account->pool);
     } while (account->must_decide && !account->committing);
     publish(account);
 }
 
-static void on_store(void *owner, enum su_store_signal signal) {
+static void on_backend(void *owner, enum su_backend_signal signal) {
     struct su_account *account = owner;
-    account->committing &= signal == SU_STORE_CHANGED;
-    if (signal == SU_STORE_ACCEPTED)
-        carry_out(account);
+    account->committing &= signal == SU_BACKEND_CHANGED;
+    if (signal == SU_BACKEND_ACCEPTED)
+        apply_decision(account);
     else
-        account->must_decide |= account->queued > 0 || account->gate.lease_until > 0 || account->gate.news.size > 0;
+        account->must_decide |= account->queued > 0 || account->gate.lease_until > 0 || account->gate.reports.size > 0;
 }
 
 static void on_review(struct su_timer *timer) {
@@ -247,27 +247,27 @@ static void on_review(struct su_timer *timer) {
 }
 
 static void on_submitted(struct su_order *order) {
-    struct su_request *request = SU_OWNER(order, struct su_request, order);
-    struct su_account *account = request->account;
-    request->deadline.fire = on_deadline;
-    request->silence.fire = on_silence;
-    if (!request->errand.takes_slot) {
-        admit(request);
+    struct su_attempt *attempt = SU_OWNER(order, struct su_attempt, order);
+    struct su_account *account = attempt->account;
+    attempt->deadline.fire = on_deadline;
+    attempt->trial_timer.fire = on_trial_passed;
+    if (!attempt->spec.takes_slot) {
+        admit(attempt);
         return;
     }
-    account->must_decide |= account->queued == 0 || !account->decision.hungry;
-    TAILQ_INSERT_TAIL(&account->queue, request, queue);
+    account->must_decide |= account->queued == 0 || !account->decision.wants_more;
+    TAILQ_INSERT_TAIL(&account->queue, attempt, queue);
     account->queued++;
-    if (!turn_away(request))
-        su_timer_set(account->timers, &request->deadline, su_now() + request->errand.max_wait);
+    if (!fail_if_unwanted(attempt))
+        su_timer_set(account->timers, &attempt->deadline, su_now() + attempt->spec.max_wait);
 }
 
-void su_account_submit(struct su_account *account, struct su_request *request) {
-    const struct su_errand *errand = &request->errand;
-    bool patient = errand->takes_slot && errand->max_wait == SU_NEVER && errand->max_queue == INT32_MAX;
-    request->account = account;
-    request->order.run = on_submitted;
-    su_engine_order(account->engine, &request->order, patient ? &account->backlogged : NULL);
+void su_account_submit(struct su_account *account, struct su_attempt *attempt) {
+    const struct su_attempt_spec *spec = &attempt->spec;
+    bool patient = spec->takes_slot && spec->max_wait == SU_NEVER && spec->max_queue == INT32_MAX;
+    attempt->account = account;
+    attempt->order.run = on_submitted;
+    su_engine_order(account->engine, &attempt->order, patient ? &account->backlogged : NULL);
 }
 
 static void on_sweeping(struct su_order *order) {
@@ -276,10 +276,10 @@ static void on_sweeping(struct su_order *order) {
     account->sweep_ordered = false;
 }
 
-void su_account_withdraw(struct su_request *request) {
-    request->withdrawn = true;
-    if (!atomic_exchange(&request->account->sweep_ordered, true))
-        su_engine_order(request->account->engine, &request->account->sweeping, NULL);
+void su_account_withdraw(struct su_attempt *attempt) {
+    attempt->withdrawn = true;
+    if (!atomic_exchange(&attempt->account->sweep_ordered, true))
+        su_engine_order(attempt->account->engine, &attempt->account->sweeping, NULL);
 }
 
 struct su_account_state su_account_state(struct su_account *account) {
@@ -290,8 +290,8 @@ struct su_account_state su_account_state(struct su_account *account) {
 }
 
 static void destroy(struct su_account *account) {
-    su_transport_free(account->transport);
-    account->store->close(account->store);
+    su_pool_free(account->pool);
+    account->backend->close(account->backend);
     su_classifier_free(account->classifier);
     su_gate_free(&account->gate);
     pthread_mutex_destroy(&account->mutex);
@@ -320,27 +320,27 @@ static void on_opening(struct su_order *order) {
     SHA256((const unsigned char *)account->identity, strlen(account->identity), digest);
     for (size_t i = 0; i < sizeof name / 2; i++)
         snprintf(name + 2 * i, 3, "%02x", digest[i]);
-    account->store->poller = su_engine_poller(account->engine);
-    account->store->open(account->store, name);
+    account->backend->poller = su_engine_poller(account->engine);
+    account->backend->open(account->backend, name);
 }
 
 struct su_account *su_account_open(struct su_engine *engine, const struct su_account_setup *setup) {
     struct su_account *account = malloc(sizeof *account);
     if (!account) {
-        setup->store->close(setup->store);
+        setup->backend->close(setup->backend);
         return NULL;
     }
     *account = (struct su_account){
-        .service = {.settle = settle, .close = close_account},
+        .service = {.after_turn = after_turn, .close = close_account},
         .opening.run = on_opening,
         .sweeping.run = on_sweeping,
         .review.fire = on_review,
         .engine = engine,
         .timers = &su_engine_poller(engine)->timers,
-        .transport = su_transport_new(su_engine_poller(engine)),
+        .pool = su_pool_new(su_engine_poller(engine)),
         .id = setup->id,
         .halted = setup->halted,
-        .store = setup->store,
+        .backend = setup->backend,
         .classifier = su_classifier_new(setup->rules),
         .secrets = {strdup(setup->key), strcmp(setup->key, setup->escaped_key) ? strdup(setup->escaped_key) : NULL},
         .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -349,17 +349,17 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
     uint64_t member = 0;
     if (asprintf(&account->identity, "%s\n%s", setup->api, setup->key) < 0)
         account->identity = NULL;
-    if (!account->identity || !account->classifier || !account->transport || !account->secrets[0] ||
+    if (!account->identity || !account->classifier || !account->pool || !account->secrets[0] ||
         getentropy(&member, sizeof member)) {
         destroy(account);
         return NULL;
     }
     /* Above zero, and small enough to be a file offset. */
-    account->gate.member = account->store->member = (member >> 2) + 1;
+    account->gate.member = account->backend->member = (member >> 2) + 1;
     account->gate.await_headers = su_classifier_reads_limit(account->classifier);
     account->gate.recheck = setup->recheck;
-    account->store->signal = on_store;
-    account->store->owner = account;
+    account->backend->signal = on_backend;
+    account->backend->owner = account;
     su_engine_order(engine, &account->opening, NULL);
     return account;
 }

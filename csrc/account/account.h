@@ -1,4 +1,4 @@
-/* One key at one API: its queue, its gate and its connections. This is where a request lives. */
+/* One key at one API: its queue, its gate and its connections. This is where an attempt lives. */
 #ifndef SU_ACCOUNT_H
 #define SU_ACCOUNT_H
 
@@ -9,8 +9,8 @@ struct su_account_setup {
     int64_t id; /* signalled when the share or the trouble changes */
     const char *api, *key, *escaped_key, *rules;
     double recheck;
-    struct su_store *store; /* becomes the account's, even if opening fails */
-    const bool *halted;     /* read on the engine's thread: once true, nothing more is sent */
+    struct su_backend *backend; /* becomes the account's, even if opening fails */
+    const bool *halted;         /* read on the engine's thread: once true, nothing more is sent */
 };
 
 struct su_account_state {
@@ -22,9 +22,9 @@ struct su_account_state {
 /* All for the host's thread. An account lasts until its engine stops. Opening returns NULL on bad rules. */
 struct su_account *su_account_open(struct su_engine *engine, const struct su_account_setup *setup);
 
-/* The request's id is signalled if it outlasts its time-out, and its event is emitted when it really ends. */
-void su_account_submit(struct su_account *account, struct su_request *request);
-void su_account_withdraw(struct su_request *request);
+/* The attempt's id is signalled if it outlasts its time-out, and its event is emitted when it really ends. */
+void su_account_submit(struct su_account *account, struct su_attempt *attempt);
+void su_account_withdraw(struct su_attempt *attempt);
 struct su_account_state su_account_state(struct su_account *account);
 
 #endif

@@ -8,10 +8,10 @@
 enum { SHORTEST_SECRET = 6 };
 
 static void release(struct su_event *event) {
-    struct su_request *request = SU_OWNER(event, struct su_request, event);
-    su_buffer_free(&request->transfer.head);
-    su_buffer_free(&request->transfer.body);
-    free(request);
+    struct su_attempt *attempt = SU_OWNER(event, struct su_attempt, event);
+    su_buffer_free(&attempt->transfer.head);
+    su_buffer_free(&attempt->transfer.body);
+    free(attempt);
 }
 
 static char *place(char **free_space, const char *data, size_t size) {
@@ -27,9 +27,9 @@ static struct curl_slist *link_headers(char *lines, struct curl_slist *nodes, si
     return count ? nodes : NULL;
 }
 
-/* One block holds the request, then its list of headers, then all its strings. */
-struct su_request *su_request_new(const struct su_errand *errand) {
-    struct su_errand own = *errand;
+/* One block holds the attempt, then its list of headers, then all its strings. */
+struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
+    struct su_attempt_spec own = *spec;
     const char **texts[] = {&own.method, &own.url, &own.cacert, &own.site, &own.mode, &own.allowed};
     size_t size = strlen(own.headers) + own.payload.size + 2, header_count = 0;
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
@@ -37,10 +37,10 @@ struct su_request *su_request_new(const struct su_errand *errand) {
     for (const char *at = own.headers; (at = strchr(at, '\n')); at++)
         header_count++;
 
-    struct su_request *request = malloc(sizeof *request + header_count * sizeof(struct curl_slist) + size);
-    if (!request)
+    struct su_attempt *attempt = malloc(sizeof *attempt + header_count * sizeof(struct curl_slist) + size);
+    if (!attempt)
         return NULL;
-    struct curl_slist *nodes = (struct curl_slist *)(request + 1);
+    struct curl_slist *nodes = (struct curl_slist *)(attempt + 1);
     char *free_space = (char *)(nodes + header_count);
     char *headers = place(&free_space, own.headers, strlen(own.headers));
     own.headers = NULL;
@@ -50,8 +50,8 @@ struct su_request *su_request_new(const struct su_errand *errand) {
     if (own.payload.data)
         own.payload.data = place(&free_space, own.payload.data, own.payload.size);
 
-    *request = (struct su_request){
-        .errand = own,
+    *attempt = (struct su_attempt){
+        .spec = own,
         .event = {.type = SU_FINISHED, .id = own.id, .release = release},
         .transfer = {.method = own.method,
                      .url = own.url,
@@ -62,17 +62,17 @@ struct su_request *su_request_new(const struct su_errand *errand) {
                      .time_limit = own.time_limit,
                      .fresh_connection = own.fresh_connection},
     };
-    return request;
+    return attempt;
 }
 
-void su_request_fail(struct su_request *request, const char *kind, const char *message) {
-    struct su_verdict *verdict = &request->verdict;
+void su_attempt_fail(struct su_attempt *attempt, const char *kind, const char *message) {
+    struct su_verdict *verdict = &attempt->verdict;
     *verdict = (struct su_verdict){.outcome = SU_UNSENT, .retry_after = -1, .remaining = -1};
     snprintf(verdict->error.kind, sizeof verdict->error.kind, "%s", kind);
     snprintf(verdict->error.message, sizeof verdict->error.message, "%.199s", message);
 }
 
-static void blot(char *text, size_t size, const char *secret) {
+static void redact(char *text, size_t size, const char *secret) {
     size_t length = secret ? strlen(secret) : 0;
     if (!text || length < SHORTEST_SECRET)
         return;
@@ -80,34 +80,34 @@ static void blot(char *text, size_t size, const char *secret) {
         memset(at, '*', length);
 }
 
-void su_request_judge(struct su_request *request, const struct su_classifier *classifier, char *const secrets[2]) {
+void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier, char *const secrets[2]) {
     static const char *const kinds[] = {[SU_NETWORK] = "network",
                                         [SU_TLS] = "tls",
                                         [SU_TIME_LIMIT] = "timeout",
                                         [SU_TOO_LARGE] = "too_large",
-                                        [SU_CALLED_OFF] = "cancelled"};
-    struct su_transfer *transfer = &request->transfer;
+                                        [SU_CANCELLED] = "cancelled"};
+    struct su_transfer *transfer = &attempt->transfer;
     if (transfer->fault)
         su_buffer_free(&transfer->body);
     for (int i = 0; i < 2; i++) {
-        blot(transfer->head.data, transfer->head.size, secrets[i]);
-        blot(transfer->body.data, transfer->body.size, secrets[i]);
-        blot(transfer->error, strlen(transfer->error), secrets[i]);
+        redact(transfer->head.data, transfer->head.size, secrets[i]);
+        redact(transfer->body.data, transfer->body.size, secrets[i]);
+        redact(transfer->error, strlen(transfer->error), secrets[i]);
     }
     if (transfer->fault) {
-        su_request_fail(request, kinds[transfer->fault], transfer->error);
-        request->verdict.error.status = transfer->status;
-        request->verdict.outcome = transfer->sent ? SU_LOST : SU_UNSENT;
+        su_attempt_fail(attempt, kinds[transfer->fault], transfer->error);
+        attempt->verdict.error.status = transfer->status;
+        attempt->verdict.outcome = transfer->sent ? SU_LOST : SU_UNSENT;
         return;
     }
     struct su_answer answer = {.status = transfer->status,
                                .head = su_buffer_text(&transfer->head),
                                .body = {su_buffer_text(&transfer->body), transfer->body.size},
-                               .mode = request->errand.mode,
-                               .target_status = request->errand.target_status,
-                               .allowed = request->errand.allowed};
-    su_classify(classifier, &answer, &request->verdict);
+                               .mode = attempt->spec.mode,
+                               .target_status = attempt->spec.target_status,
+                               .allowed = attempt->spec.allowed};
+    su_classify(classifier, &answer, &attempt->verdict);
     /* The words came out of JSON, where the key may have been escaped. */
-    char *message = request->verdict.error.message;
-    blot(message, strlen(message), secrets[0]);
+    char *message = attempt->verdict.error.message;
+    redact(message, strlen(message), secrets[0]);
 }

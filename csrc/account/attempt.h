@@ -1,6 +1,6 @@
-/* One send of one request, from the host's order to the event that ends it. */
-#ifndef SU_REQUEST_H
-#define SU_REQUEST_H
+/* One send of one attempt, from the host's order to the event that ends it. */
+#ifndef SU_ATTEMPT_H
+#define SU_ATTEMPT_H
 
 #include "account/classifier.h"
 #include "http/pool.h"
@@ -8,8 +8,8 @@
 
 struct su_account;
 
-/* What the host asks for. su_request_new() copies all of it. */
-struct su_errand {
+/* What the host asks for. su_attempt_new() copies all of it. */
+struct su_attempt_spec {
     int64_t id;
     const char *method, *url;
     const char *headers; /* each ends in a newline */
@@ -25,31 +25,31 @@ struct su_errand {
     double timeout, time_limit, max_wait;
 };
 
-struct su_request {
-    struct su_errand errand;
+struct su_attempt {
+    struct su_attempt_spec spec;
     struct su_order order;
     struct su_event event;
     struct su_account *account;
 
-    /* Set by the host at any time. It stops a request that has not left; one that has runs on. */
+    /* Set by the host at any time. It stops an attempt that has not left; one that has runs on. */
     _Atomic bool withdrawn;
 
     struct su_transfer transfer;
     struct su_slot slot;
-    struct su_timer deadline, silence;
-    TAILQ_ENTRY(su_request) queue;
+    struct su_timer deadline, trial_timer;
+    TAILQ_ENTRY(su_attempt) queue;
     bool admitted;
     double sent_at, seconds;
     struct su_verdict verdict;
 };
 
-/* Returns NULL when memory runs out. Releasing its event frees the request. */
-struct su_request *su_request_new(const struct su_errand *errand);
+/* Returns NULL when memory runs out. Releasing its event frees the attempt. */
+struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec);
 
 /* Sets the verdict to a failure on our side. */
-void su_request_fail(struct su_request *request, const char *kind, const char *message);
+void su_attempt_fail(struct su_attempt *attempt, const char *kind, const char *message);
 
 /* Sets the verdict from the finished transfer, after blotting out the secrets wherever the server echoed them. */
-void su_request_judge(struct su_request *request, const struct su_classifier *classifier, char *const secrets[2]);
+void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier, char *const secrets[2]);
 
 #endif

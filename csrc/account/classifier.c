@@ -31,8 +31,10 @@ struct reading {
 };
 
 static bool read_rule(json_t *source, struct rule *rule) {
-    static const char *const outcomes[] = {
-        [SU_ANSWERED] = "answered", [SU_REFUSED] = "refused", [SU_STRUCK] = "struck", [SU_BARRED] = "barred"};
+    static const char *const outcomes[] = {[SU_ANSWERED] = "answered",
+                                           [SU_REFUSED] = "refused",
+                                           [SU_BAN_RISK] = "ban_risk",
+                                           [SU_ACCOUNT_CLOSED] = "closed"};
     const char *outcome;
     if (json_unpack(source, "{s:[ii] s?[ii] s?b s?b s?s s?s s?s s?s s?s s?s s?o s:s s:s}", "status", &rule->low,
                     &rule->high, "origin", &rule->origin_low, &rule->origin_high, "target", &rule->target, "whole_site",
@@ -40,7 +42,7 @@ static bool read_rule(json_t *source, struct rule *rule) {
                     &rule->starts, "contains", &rule->contains, "field", &rule->field, "equals", &rule->equals, "kind",
                     &rule->kind, "outcome", &outcome) != 0)
         return false;
-    for (rule->outcome = SU_ANSWERED; rule->outcome <= SU_BARRED; rule->outcome++)
+    for (rule->outcome = SU_ANSWERED; rule->outcome <= SU_ACCOUNT_CLOSED; rule->outcome++)
         if (strcmp(outcome, outcomes[rule->outcome]) == 0)
             return true;
     return false;
@@ -190,7 +192,7 @@ void su_classify(const struct su_classifier *self, const struct su_answer *answe
         rule++;
 
     if (!success || (rule < end && !reading.from_target)) {
-        struct su_closure *error = &verdict->error;
+        struct su_error *error = &verdict->error;
         struct su_span id = header(answer, self->id_header);
         /* Otherwise the body is the target's page, and its text says nothing of the API. */
         bool own_words = !reading.from_target && !(rule < end && (rule->origin_high || (success && rule->header)));
@@ -200,7 +202,7 @@ void su_classify(const struct su_classifier *self, const struct su_answer *answe
         COPY(error->request_id, id);
         COPY(error->message, words);
         error->rule = rule < end ? (int32_t)(rule - self->rules + 1) : 0;
-        verdict->outcome = rule < end ? rule->outcome : answer->status < 500 ? SU_STRUCK : SU_ANSWERED;
+        verdict->outcome = rule < end ? rule->outcome : answer->status < 500 ? SU_BAN_RISK : SU_ANSWERED;
         verdict->whole_site = rule < end && rule->whole_site;
         verdict->retry_after = su_retry_after(answer->head, time(NULL));
     }

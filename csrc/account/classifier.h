@@ -20,8 +20,8 @@ struct su_answer {
 
 struct su_verdict {
     enum su_outcome outcome;
-    bool whole_site;         /* every URL of this host would fail alike */
-    struct su_closure error; /* `kind` is empty for a page, and `rule` counts from 1 */
+    bool whole_site;       /* every URL of this host would fail alike */
+    struct su_error error; /* `kind` is empty for a page, and `rule` counts from 1 */
     double retry_after;
     int announced, remaining;
 };

@@ -1,4 +1,4 @@
-/* Accounts and requests. Both are plain pointers: the engine owns them, and su.account knows how long they live. */
+/* Accounts and attempts. Both are plain pointers: the engine owns them, and su.account knows how long they live. */
 #include "account/account.h"
 #include "bind/bind.h"
 
@@ -31,24 +31,24 @@ static bool flag_field(lua_State *L, int index, const char *name) {
     return flag;
 }
 
-static struct su_store *make_store(lua_State *L, int index) {
+static struct su_backend *make_backend(lua_State *L, int index) {
     if (lua_islightuserdata(L, index))
         return lua_touserdata(L, index);
-    return strcmp(luaL_checkstring(L, index), "process") == 0 ? su_private_store() : su_machine_store();
+    return strcmp(luaL_checkstring(L, index), "process") == 0 ? su_process_backend() : su_machine_backend();
 }
 
-/* open_account(engine, setup, store) */
+/* open_account(engine, setup, backend) */
 static int open_account(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
+    struct su_engine_object *object = su_check_engine(L, 1);
     struct su_account_setup setup = {.id = (int64_t)number_field(L, 2, "id", 0),
                                      .api = text_or_empty(L, 2, "api"),
                                      .key = text_or_empty(L, 2, "key"),
                                      .escaped_key = text_or_empty(L, 2, "escaped_key"),
                                      .rules = text_or_empty(L, 2, "rules"),
                                      .recheck = number_field(L, 2, "recheck", 0),
-                                     .halted = &handle->interrupt.sighted};
-    setup.store = make_store(L, 3);
-    struct su_account *account = setup.store ? su_account_open(handle->engine, &setup) : NULL;
+                                     .halted = &object->interrupt.fired};
+    setup.backend = make_backend(L, 3);
+    struct su_account *account = setup.backend ? su_account_open(object->engine, &setup) : NULL;
     if (!account)
         return luaL_error(L, "the provider's error rules are not valid, or memory ran out");
     lua_pushlightuserdata(L, account);
@@ -58,7 +58,7 @@ static int open_account(lua_State *L) {
 /* submit(engine, account, id, wire, url, site, fresh_connection) */
 static int submit(lua_State *L) {
     su_check_engine(L, 1);
-    struct su_errand errand = {
+    struct su_attempt_spec spec = {
         .id = luaL_checkinteger(L, 3),
         .url = luaL_checkstring(L, 5),
         .site = luaL_checkstring(L, 6),
@@ -78,12 +78,12 @@ static int submit(lua_State *L) {
         .timeout = number_field(L, 4, "timeout", SU_NEVER),
         .time_limit = su_clamp(number_field(L, 4, "time_limit", 0), 0, 1e6),
     };
-    errand.payload.data = text_field(L, 4, "body", &errand.payload.size);
-    struct su_request *request = su_request_new(&errand);
-    if (!request)
+    spec.payload.data = text_field(L, 4, "body", &spec.payload.size);
+    struct su_attempt *attempt = su_attempt_new(&spec);
+    if (!attempt)
         return luaL_error(L, "not enough memory");
-    lua_pushlightuserdata(L, request);
-    su_account_submit(lua_touserdata(L, 2), request);
+    lua_pushlightuserdata(L, attempt);
+    su_account_submit(lua_touserdata(L, 2), attempt);
     return 1;
 }
 
@@ -137,15 +137,15 @@ static void set_failure(lua_State *L, const struct su_verdict *verdict) {
 }
 
 void su_push_answer(lua_State *L, struct su_event *event) {
-    const struct su_request *request = SU_OWNER(event, struct su_request, event);
-    const struct su_transfer *transfer = &request->transfer;
+    const struct su_attempt *attempt = SU_OWNER(event, struct su_attempt, event);
+    const struct su_transfer *transfer = &attempt->transfer;
     lua_createtable(L, 0, 8);
-    if (request->verdict.error.status)
-        set_integer(L, "status", request->verdict.error.status);
-    if (request->verdict.error.kind[0])
-        set_failure(L, &request->verdict);
+    if (attempt->verdict.error.status)
+        set_integer(L, "status", attempt->verdict.error.status);
+    if (attempt->verdict.error.kind[0])
+        set_failure(L, &attempt->verdict);
     set_flag(L, "sent", transfer->sent);
-    lua_pushnumber(L, request->seconds);
+    lua_pushnumber(L, attempt->seconds);
     lua_setfield(L, -2, "seconds");
     lua_pushlstring(L, su_buffer_text(&transfer->head), transfer->head.size);
     lua_setfield(L, -2, "head");
@@ -163,7 +163,7 @@ static int header(lua_State *L) {
     return 1;
 }
 
-void su_bind_requests(lua_State *L) {
+void su_bind_attempts(lua_State *L) {
     static const luaL_Reg functions[] = {{"open_account", open_account},   {"submit", submit}, {"withdraw", withdraw},
                                          {"account_state", account_state}, {"header", header}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);

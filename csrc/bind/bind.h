@@ -10,28 +10,28 @@
 #define SU_ENGINE_TYPE "su.engine"
 
 /* The userdata that owns an engine. */
-struct su_handle {
+struct su_engine_object {
     struct su_engine *engine;
     pid_t pid;
     struct su_timers timers; /* the script's, run on its own thread */
     double alarm_at;
-    struct su_lookout input, interrupt;
+    struct su_fd_watch input, interrupt;
     int listener;
     struct su_event *event; /* being unpacked; kept here so that a Lua error cannot leak it */
 };
 
-static inline struct su_handle *su_check_engine(lua_State *L, int index) {
-    struct su_handle *handle = luaL_checkudata(L, index, SU_ENGINE_TYPE);
-    if (!handle->engine)
+static inline struct su_engine_object *su_check_engine(lua_State *L, int index) {
+    struct su_engine_object *object = luaL_checkudata(L, index, SU_ENGINE_TYPE);
+    if (!object->engine)
         luaL_error(L, "su-lua has been shut down");
-    return handle;
+    return object;
 }
 
 void su_bind_engine(lua_State *L);
-void su_bind_requests(lua_State *L);
+void su_bind_attempts(lua_State *L);
 void su_bind_relay(lua_State *L);
 void su_bind_stacks(lua_State *L);
-void su_bind_text(lua_State *L);
+void su_bind_encoding(lua_State *L);
 void su_bind_json_decoder(lua_State *L);
 void su_bind_json_encoder(lua_State *L);
 

@@ -79,7 +79,7 @@ static int from_base64(lua_State *L) {
     return 1;
 }
 
-void su_bind_text(lua_State *L) {
+void su_bind_encoding(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"escape", escape}, {"url_parts", url_parts}, {"digest", digest}, {"from_base64", from_base64}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);

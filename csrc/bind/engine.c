@@ -11,35 +11,35 @@ struct script_timer {
     lua_Integer id;
 };
 
-static void release_event(struct su_handle *handle) {
-    if (handle->event)
-        handle->event->release(handle->event);
-    handle->event = NULL;
+static void release_event(struct su_engine_object *object) {
+    if (object->event)
+        object->event->release(object->event);
+    object->event = NULL;
 }
 
 static int engine_close(lua_State *L) {
-    struct su_handle *handle = luaL_checkudata(L, 1, SU_ENGINE_TYPE);
-    struct su_engine *engine = handle->engine;
-    handle->engine = NULL;
+    struct su_engine_object *object = luaL_checkudata(L, 1, SU_ENGINE_TYPE);
+    struct su_engine *engine = object->engine;
+    object->engine = NULL;
     /* After a fork the thread is gone, and the connections are the parent's. */
-    if (!engine || handle->pid != getpid())
+    if (!engine || object->pid != getpid())
         return 0;
-    release_event(handle);
+    release_event(object);
     su_engine_stop(engine);
-    for (struct su_timer *timer; (timer = su_timers_take(&handle->timers, SU_NEVER));)
+    for (struct su_timer *timer; (timer = su_timers_take(&object->timers, SU_NEVER));)
         free(timer);
-    if (handle->listener >= 0)
-        close(handle->listener);
+    if (object->listener >= 0)
+        close(object->listener);
     return 0;
 }
 
 static int engine_start(lua_State *L) {
-    struct su_handle *handle = su_new_object(L, SU_ENGINE_TYPE, sizeof *handle);
-    handle->pid = getpid();
-    handle->alarm_at = SU_NEVER;
-    handle->listener = -1;
-    handle->engine = su_engine_start();
-    return handle->engine ? 1 : luaL_error(L, "cannot start su-lua's network thread: %s", strerror(errno));
+    struct su_engine_object *object = su_new_object(L, SU_ENGINE_TYPE, sizeof *object);
+    object->pid = getpid();
+    object->alarm_at = SU_NEVER;
+    object->listener = -1;
+    object->engine = su_engine_start();
+    return object->engine ? 1 : luaL_error(L, "cannot start su-lua's network thread: %s", strerror(errno));
 }
 
 static int engine_is_ours(lua_State *L) {
@@ -53,7 +53,7 @@ static int engine_descriptor(lua_State *L) {
 }
 
 static int engine_wait(lua_State *L) {
-    su_bell_wait(su_engine_descriptor(su_check_engine(L, 1)->engine));
+    su_wakeup_wait(su_engine_descriptor(su_check_engine(L, 1)->engine));
     return 0;
 }
 
@@ -62,36 +62,36 @@ static int engine_nudge(lua_State *L) {
     return 0;
 }
 
-static void set_alarm(struct su_handle *handle) {
-    double at = su_timers_next(&handle->timers);
-    if (at != handle->alarm_at)
-        su_engine_alarm(handle->engine, handle->alarm_at = at);
+static void set_alarm(struct su_engine_object *object) {
+    double at = su_timers_next(&object->timers);
+    if (at != object->alarm_at)
+        su_engine_alarm(object->engine, object->alarm_at = at);
 }
 
 static int engine_set_timer(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
+    struct su_engine_object *object = su_check_engine(L, 1);
     lua_Integer id = luaL_checkinteger(L, 2);
     double seconds = su_clamp(luaL_checknumber(L, 3), 0, 1e12);
     struct script_timer *timer = calloc(1, sizeof *timer);
     if (!timer)
         return luaL_error(L, "not enough memory");
     timer->id = id;
-    su_timer_set(&handle->timers, &timer->timer, su_now() + seconds);
-    set_alarm(handle);
+    su_timer_set(&object->timers, &timer->timer, su_now() + seconds);
+    set_alarm(object);
     lua_pushlightuserdata(L, timer);
     return 1;
 }
 
 static int engine_clear_timer(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
+    struct su_engine_object *object = su_check_engine(L, 1);
     struct script_timer *timer = lua_touserdata(L, 2);
-    su_timer_set(&handle->timers, &timer->timer, SU_NEVER);
+    su_timer_set(&object->timers, &timer->timer, SU_NEVER);
     free(timer);
     return 0;
 }
 
-static int push_event(lua_State *L, struct su_handle *handle) {
-    struct su_event *event = handle->event;
+static int push_event(lua_State *L, struct su_engine_object *object) {
+    struct su_event *event = object->event;
     int count = 1;
     lua_pushinteger(L, (lua_Integer)event->id);
     if (event->type == SU_FINISHED) {
@@ -100,18 +100,18 @@ static int push_event(lua_State *L, struct su_handle *handle) {
     } else if (event->type == SU_FOREIGN) {
         count += event->unpack(event, L);
     }
-    release_event(handle);
+    release_event(object);
     return count;
 }
 
 /* Timers come last: the descriptor has been silenced by then, so one that falls due later rings it again. */
 static int engine_next(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
-    if (handle->event || (handle->event = su_engine_next(handle->engine)))
-        return push_event(L, handle);
-    struct script_timer *timer = (struct script_timer *)su_timers_take(&handle->timers, su_now());
+    struct su_engine_object *object = su_check_engine(L, 1);
+    if (object->event || (object->event = su_engine_next(object->engine)))
+        return push_event(L, object);
+    struct script_timer *timer = (struct script_timer *)su_timers_take(&object->timers, su_now());
     if (!timer) {
-        set_alarm(handle);
+        set_alarm(object);
         return 0;
     }
     lua_pushinteger(L, timer->id);
@@ -120,14 +120,14 @@ static int engine_next(lua_State *L) {
 }
 
 static int engine_await_input(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
-    su_lookout_post(&handle->input, handle->engine, (int)luaL_checkinteger(L, 2), luaL_checkinteger(L, 3));
+    struct su_engine_object *object = su_check_engine(L, 1);
+    su_fd_watch_start(&object->input, object->engine, (int)luaL_checkinteger(L, 2), luaL_checkinteger(L, 3));
     return 0;
 }
 
 static int engine_await_interrupt(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
-    su_lookout_post(&handle->interrupt, handle->engine, (int)luaL_checkinteger(L, 2), luaL_checkinteger(L, 3));
+    struct su_engine_object *object = su_check_engine(L, 1);
+    su_fd_watch_start(&object->interrupt, object->engine, (int)luaL_checkinteger(L, 2), luaL_checkinteger(L, 3));
     return 0;
 }
 

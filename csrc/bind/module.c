@@ -5,10 +5,10 @@ SU_EXPORT int luaopen_su_core(lua_State *L) {
     lua_pushliteral(L, SU_VERSION);
     lua_setfield(L, -2, "version");
     su_bind_engine(L);
-    su_bind_requests(L);
+    su_bind_attempts(L);
     su_bind_relay(L);
     su_bind_stacks(L);
-    su_bind_text(L);
+    su_bind_encoding(L);
     su_bind_json_decoder(L);
     su_bind_json_encoder(L);
     return 1;

@@ -17,20 +17,20 @@ static int fail(lua_State *L) {
 
 /* Returns the path to connect to. Cosockets refuse abstract names, so it lies in the user's private folder. */
 static int relay_listen(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
+    struct su_engine_object *object = su_check_engine(L, 1);
     char folder_path[SU_FOLDER_SIZE];
     int folder = su_user_folder(folder_path);
     if (folder < 0)
         return fail(L);
     close(folder);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/relay-%d-%.0f", folder_path, (int)handle->pid,
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/relay-%d-%.0f", folder_path, (int)object->pid,
              su_now() * 1e6);
-    if (handle->listener >= 0)
-        close(handle->listener);
-    handle->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (handle->listener < 0 || bind(handle->listener, (struct sockaddr *)&address, sizeof address) != 0 ||
-        listen(handle->listener, 1) != 0)
+    if (object->listener >= 0)
+        close(object->listener);
+    object->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (object->listener < 0 || bind(object->listener, (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(object->listener, 1) != 0)
         return fail(L);
     lua_pushstring(L, address.sun_path);
     return 1;
@@ -38,14 +38,14 @@ static int relay_listen(lua_State *L) {
 
 /* relay_accept(engine, path): takes the host's connection, and removes the path either way. */
 static int relay_accept(lua_State *L) {
-    struct su_handle *handle = su_check_engine(L, 1);
+    struct su_engine_object *object = su_check_engine(L, 1);
     unlink(luaL_checkstring(L, 2));
-    int socket = accept4(handle->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int socket = accept4(object->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket < 0)
         return fail(L);
-    close(handle->listener);
-    handle->listener = -1;
-    su_engine_relay(handle->engine, socket);
+    close(object->listener);
+    object->listener = -1;
+    su_engine_relay(object->engine, socket);
     lua_pushboolean(L, true);
     return 1;
 }

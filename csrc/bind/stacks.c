@@ -35,7 +35,7 @@ struct stack {
     lua_State *coroutine;
     bool suspended;
     char *memory;
-    LIST_ENTRY(stack) link;
+    LIST_ENTRY(stack) entry;
 };
 
 struct pool {
@@ -89,7 +89,7 @@ static void carry(unsigned high, unsigned low) {
 }
 
 static void free_stack(struct stack *stack) {
-    LIST_REMOVE(stack, link);
+    LIST_REMOVE(stack, entry);
 #if defined(WITH_ASAN)
     __asan_unpoison_memory_region(stack->memory, STACK_SIZE);
 #elif defined(WITH_TSAN)
@@ -118,7 +118,7 @@ static struct stack *new_stack(struct pool *pool) {
     }
     *stack = (struct stack){.context = {.bottom = memory, .size = STACK_SIZE}, .pool = pool, .memory = memory};
     prepare(stack);
-    LIST_INSERT_HEAD(&pool->stacks, stack, link);
+    LIST_INSERT_HEAD(&pool->stacks, stack, entry);
     return stack;
 }
 
@@ -164,11 +164,11 @@ static int can_yield(lua_State *L) {
     return 1;
 }
 
-/* A task that calls os.exit() may close the state while standing on its stack. */
+/* A task that calls os.exit() may close the state while health on its stack. */
 static int close_pool(lua_State *L) {
     struct pool *pool = lua_touserdata(L, 1);
     for (struct stack *stack = LIST_FIRST(&pool->stacks), *next; stack; stack = next) {
-        next = LIST_NEXT(stack, link);
+        next = LIST_NEXT(stack, entry);
         if (stack != pool->running)
             free_stack(stack);
     }

@@ -1,5 +1,5 @@
-#ifndef SU_HOST_SIMULATOR_H
-#define SU_HOST_SIMULATOR_H
+#ifndef SU_CLI_SIMULATOR_H
+#define SU_CLI_SIMULATOR_H
 
 #include <lua.h>
 

@@ -14,14 +14,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const double LOCK_RETRY = 0.0005, LOCK_PATIENCE = 1, ROLL_CALL_GAP = 0.2, REOPEN_GAP = 1;
+static const double LOCK_RETRY = 0.0005, LOCK_TIMEOUT = 1, MEMBERS_CHECK_GAP = 0.2, REOPEN_GAP = 1;
 
-struct machine_store {
-    struct su_store store;
+struct machine_backend {
+    struct su_backend backend;
     char name[64], path[SU_FOLDER_SIZE + 64];
-    int file, bell, following;
+    int file, monitor, following;
     bool must_write;
-    double locked_out_since, roll_call_at, open_at;
+    double locked_out_since, members_check_at, open_at;
     struct su_watch watch;
     struct su_timer retry;
     struct su_ledger ledger;
@@ -53,27 +53,27 @@ static bool set_lock(int file, uint64_t offset, short type) {
     return fcntl(file, F_OFD_SETLK, &lock) == 0;
 }
 
-static bool is_alive(const struct machine_store *self, uint64_t member) {
+static bool is_alive(const struct machine_backend *self, uint64_t member) {
     struct flock lock = byte_at(member, F_WRLCK);
-    return member == self->store.member || fcntl(self->file, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+    return member == self->backend.member || fcntl(self->file, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
-static void note_trouble(struct machine_store *self) {
-    snprintf(self->store.trouble, sizeof self->store.trouble, "the limit is not shared with other processes: %.80s: %s",
-             self->path, strerror(errno));
+static void note_trouble(struct machine_backend *self) {
+    snprintf(self->backend.trouble, sizeof self->backend.trouble,
+             "the limit is not shared with other processes: %.80s: %s", self->path, strerror(errno));
 }
 
-static void follow(struct machine_store *self, bool wanted) {
-    if (wanted && self->bell < 0) {
-        self->bell = su_file_bell_open();
-        if (self->bell >= 0)
-            su_poller_watch(self->store.poller, self->bell, SU_READ, &self->watch);
+static void follow(struct machine_backend *self, bool wanted) {
+    if (wanted && self->monitor < 0) {
+        self->monitor = su_file_monitor_open();
+        if (self->monitor >= 0)
+            su_poller_watch(self->backend.poller, self->monitor, SU_READ, &self->watch);
     }
-    if (self->bell >= 0 && wanted != (self->following >= 0))
-        su_file_bell_follow(self->bell, &self->following, wanted ? self->path : NULL);
+    if (self->monitor >= 0 && wanted != (self->following >= 0))
+        su_file_monitor_follow(self->monitor, &self->following, wanted ? self->path : NULL);
 }
 
-static void drop_file(struct machine_store *self) {
+static void drop_file(struct machine_backend *self) {
     follow(self, false);
     if (self->file >= 0)
         close(self->file);
@@ -81,7 +81,7 @@ static void drop_file(struct machine_store *self) {
     self->locked_out_since = 0;
 }
 
-static void open_file(struct machine_store *self, double now) {
+static void open_file(struct machine_backend *self, double now) {
     int folder = su_user_folder(self->path);
     if (folder >= 0) {
         self->file = openat(folder, self->name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -91,8 +91,8 @@ static void open_file(struct machine_store *self, double now) {
         size_t length = strlen(self->path);
         snprintf(self->path + length, sizeof self->path - length, "/%s", self->name);
     }
-    self->store.trouble[0] = '\0';
-    if (self->file < 0 || !set_lock(self->file, self->store.member, F_RDLCK)) {
+    self->backend.trouble[0] = '\0';
+    if (self->file < 0 || !set_lock(self->file, self->backend.member, F_RDLCK)) {
         note_trouble(self);
         drop_file(self);
         self->open_at = now + REOPEN_GAP;
@@ -102,7 +102,7 @@ static void open_file(struct machine_store *self, double now) {
 }
 
 /* Returns false while another member holds the lock; true with the lock, or with no file at all. */
-static bool lock_file(struct machine_store *self, double now) {
+static bool lock_file(struct machine_backend *self, double now) {
     if (self->file < 0 && now >= self->open_at)
         open_file(self, now);
     if (self->file < 0)
@@ -116,24 +116,24 @@ static bool lock_file(struct machine_store *self, double now) {
     if (locked || !self->locked_out_since)
         self->locked_out_since = locked ? 0 : now;
     /* The holder was stopped in mid-edit. Deleting the file moves everybody else to a new one. */
-    if (!locked && now - self->locked_out_since > LOCK_PATIENCE)
+    if (!locked && now - self->locked_out_since > LOCK_TIMEOUT)
         unlink(self->path);
     return locked;
 }
 
-static void roll_call(struct machine_store *self, double now) {
+static void dismiss_dead_members(struct machine_backend *self, double now) {
     struct su_ledger *ledger = &self->ledger;
     for (uint32_t i = ledger->row_count; i-- > 0;)
         if (!ledger->rows[i].lost && !is_alive(self, ledger->rows[i].member))
             su_gate_dismiss(ledger, ledger->rows[i].member, now);
-    if (ledger->standing.trust == SU_CLOSED && !is_alive(self, ledger->standing.closed_by))
-        su_gate_dismiss(ledger, ledger->standing.closed_by, now);
+    if (ledger->health.trust == SU_CLOSED && !is_alive(self, ledger->health.closed_by))
+        su_gate_dismiss(ledger, ledger->health.closed_by, now);
 }
 
-static struct su_ledger *begin(struct su_store *store, double *now) {
-    struct machine_store *self = (struct machine_store *)store;
+static struct su_ledger *begin(struct su_backend *backend, double *now) {
+    struct machine_backend *self = (struct machine_backend *)backend;
     if (!lock_file(self, su_now())) {
-        su_timer_set(&store->poller->timers, &self->retry, su_now() + LOCK_RETRY);
+        su_timer_set(&backend->poller->timers, &self->retry, su_now() + LOCK_RETRY);
         return NULL;
     }
     *now = su_now();
@@ -143,78 +143,78 @@ static struct su_ledger *begin(struct su_store *store, double *now) {
     self->must_write = size < 0 || !su_ledger_load(&self->ledger, self->bytes, (size_t)size);
     if (self->must_write) {
         /* The others need a moment to find the new file and show that they live. */
-        self->roll_call_at = *now + 2 * SU_HEARTBEAT;
-    } else if (*now >= self->roll_call_at) {
-        roll_call(self, *now);
-        self->roll_call_at = *now + ROLL_CALL_GAP;
+        self->members_check_at = *now + 2 * SU_HEARTBEAT;
+    } else if (*now >= self->members_check_at) {
+        dismiss_dead_members(self, *now);
+        self->members_check_at = *now + MEMBERS_CHECK_GAP;
     }
     return &self->ledger;
 }
 
-static bool commit(struct su_store *store, bool changed, bool hungry) {
-    struct machine_store *self = (struct machine_store *)store;
+static bool commit(struct su_backend *backend, bool changed, bool wants_more) {
+    struct machine_backend *self = (struct machine_backend *)backend;
     if (self->file < 0)
         return true;
     if ((changed || self->must_write) && pwrite(self->file, &self->ledger, su_ledger_size(&self->ledger), 0) < 0)
         note_trouble(self);
     /* Still under the lock, so that no edit is missed. */
     bool in_company = su_ledger_totals(&self->ledger).members > 1;
-    if ((hungry && in_company) || !su_ledger_find(&self->ledger, store->member))
-        follow(self, hungry && in_company);
+    if ((wants_more && in_company) || !su_ledger_find(&self->ledger, backend->member))
+        follow(self, wants_more && in_company);
     set_lock(self->file, 0, F_UNLCK);
     return true;
 }
 
 static void on_write(struct su_watch *watch, int fd, int events) {
-    struct machine_store *self = SU_OWNER(watch, struct machine_store, watch);
+    struct machine_backend *self = SU_OWNER(watch, struct machine_backend, watch);
     (void)events;
-    su_bell_silence(fd);
-    self->store.signal(self->store.owner, SU_STORE_CHANGED);
+    su_wakeup_clear(fd);
+    self->backend.signal(self->backend.owner, SU_BACKEND_CHANGED);
 }
 
 static void on_retry(struct su_timer *timer) {
-    struct machine_store *self = SU_OWNER(timer, struct machine_store, retry);
-    self->store.signal(self->store.owner, SU_STORE_CHANGED);
+    struct machine_backend *self = SU_OWNER(timer, struct machine_backend, retry);
+    self->backend.signal(self->backend.owner, SU_BACKEND_CHANGED);
 }
 
-static void open_store(struct su_store *store, const char *name) {
-    struct machine_store *self = (struct machine_store *)store;
+static void open_backend(struct su_backend *backend, const char *name) {
+    struct machine_backend *self = (struct machine_backend *)backend;
     snprintf(self->name, sizeof self->name, "gate%d-%s", SU_LEDGER_FORMAT, name);
 }
 
-static bool is_last_member(const struct machine_store *self) {
+static bool is_last_member(const struct machine_backend *self) {
     struct flock anyone = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 1};
     return fcntl(self->file, F_OFD_GETLK, &anyone) == 0 && anyone.l_type == F_UNLCK;
 }
 
 /* If the lock is taken, the others notice at their next roll call. */
-static void close_store(struct su_store *store) {
-    struct machine_store *self = (struct machine_store *)store;
+static void close_backend(struct su_backend *backend) {
+    struct machine_backend *self = (struct machine_backend *)backend;
     double now;
-    if (self->file >= 0 && begin(store, &now)) {
-        su_gate_dismiss(&self->ledger, store->member, now);
+    if (self->file >= 0 && begin(backend, &now)) {
+        su_gate_dismiss(&self->ledger, backend->member, now);
         if (self->ledger.row_count == 0 && is_last_member(self))
             unlink(self->path);
-        commit(store, su_ledger_seal(&self->ledger), false);
+        commit(backend, su_ledger_seal(&self->ledger), false);
     }
     drop_file(self);
-    if (self->bell >= 0) {
-        su_poller_watch(store->poller, self->bell, 0, NULL);
-        close(self->bell);
+    if (self->monitor >= 0) {
+        su_poller_watch(backend->poller, self->monitor, 0, NULL);
+        close(self->monitor);
     }
-    if (store->poller)
-        su_timer_set(&store->poller->timers, &self->retry, SU_NEVER);
+    if (backend->poller)
+        su_timer_set(&backend->poller->timers, &self->retry, SU_NEVER);
     free(self);
 }
 
-struct su_store *su_machine_store(void) {
-    struct machine_store *self = calloc(1, sizeof *self);
+struct su_backend *su_machine_backend(void) {
+    struct machine_backend *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    self->store = (struct su_store){.open = open_store, .begin = begin, .commit = commit, .close = close_store};
-    self->file = self->bell = self->following = -1;
+    self->backend = (struct su_backend){.open = open_backend, .begin = begin, .commit = commit, .close = close_backend};
+    self->file = self->monitor = self->following = -1;
     self->watch.ready = on_write;
     self->retry.fire = on_retry;
     su_ledger_init(&self->ledger);
-    return &self->store;
+    return &self->backend;
 }

@@ -3,34 +3,34 @@
 
 #include <stdlib.h>
 
-struct private_store {
-    struct su_store store;
+struct process_backend {
+    struct su_backend backend;
     struct su_ledger ledger;
 };
 
-static void open_store(struct su_store *store, const char *name) {
+static void open_backend(struct su_backend *backend, const char *name) {
     (void)name;
-    su_ledger_init(&((struct private_store *)store)->ledger);
+    su_ledger_init(&((struct process_backend *)backend)->ledger);
 }
 
-static struct su_ledger *begin(struct su_store *store, double *now) {
+static struct su_ledger *begin(struct su_backend *backend, double *now) {
     *now = su_now();
-    return &((struct private_store *)store)->ledger;
+    return &((struct process_backend *)backend)->ledger;
 }
 
-static bool commit(struct su_store *store, bool changed, bool hungry) {
-    (void)store, (void)changed, (void)hungry;
+static bool commit(struct su_backend *backend, bool changed, bool wants_more) {
+    (void)backend, (void)changed, (void)wants_more;
     return true;
 }
 
-static void close_store(struct su_store *store) {
-    free(store);
+static void close_backend(struct su_backend *backend) {
+    free(backend);
 }
 
-struct su_store *su_private_store(void) {
-    struct private_store *self = calloc(1, sizeof *self);
+struct su_backend *su_process_backend(void) {
+    struct process_backend *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    self->store = (struct su_store){.open = open_store, .begin = begin, .commit = commit, .close = close_store};
-    return &self->store;
+    self->backend = (struct su_backend){.open = open_backend, .begin = begin, .commit = commit, .close = close_backend};
+    return &self->backend;
 }

@@ -11,9 +11,9 @@ static const double SHORTEST_FEEDBACK = 0.015;
 
 static void lose_row(struct su_ledger *ledger, struct su_row *row, double now) {
     double last_active = MIN(now, row->until - SU_LEASE + SU_HEARTBEAT);
-    row->until = last_active + su_limit_patience(&ledger->limit, now);
+    row->until = last_active + su_limit_lost_for(&ledger->limit, now);
     row->lost = true;
-    row->hungry = false;
+    row->wants_more = false;
 }
 
 void su_gate_dismiss(struct su_ledger *ledger, uint64_t member, double now) {
@@ -23,14 +23,14 @@ void su_gate_dismiss(struct su_ledger *ledger, uint64_t member, double now) {
     if (row && row->held == 0)
         su_ledger_remove(ledger, row);
     /* Whoever starts the job again has probably mended the account, and should not wait to find out. */
-    if (ledger->standing.trust == SU_CLOSED && ledger->standing.closed_by == member)
-        ledger->standing.reopen_at = MIN(ledger->standing.reopen_at, now);
+    if (ledger->health.trust == SU_CLOSED && ledger->health.closed_by == member)
+        ledger->health.reopen_at = MIN(ledger->health.reopen_at, now);
 }
 
 static void expire_others(struct su_ledger *ledger, uint64_t member, double now) {
     for (uint32_t i = ledger->row_count; i-- > 0;) {
         struct su_row *row = &ledger->rows[i];
-        /* A store's clock can be set back. */
+        /* A backend's clock can be set back. */
         row->until = MIN(row->until, now + (row->lost ? SU_LONGEST_REQUEST : 2 * SU_LEASE));
         if (row->member == member || now < row->until)
             continue;
@@ -39,14 +39,14 @@ static void expire_others(struct su_ledger *ledger, uint64_t member, double now)
         if (row->held > 0 && now < row->until)
             continue;
         if (row->held > 0 && now - row->until < SU_LONGEST_REQUEST)
-            su_limit_doubt(&ledger->limit, row->held, now);
+            su_limit_withhold(&ledger->limit, row->held, now);
         su_ledger_remove(ledger, row);
     }
 }
 
 /* Slots that are lost at about the same time share a row, so that a dead connection's many streams need but one. */
 static void lose_slot(struct su_ledger *ledger, double now) {
-    double until = now + su_limit_patience(&ledger->limit, now);
+    double until = now + su_limit_lost_for(&ledger->limit, now);
     for (struct su_row *row = ledger->rows; row < ledger->rows + ledger->row_count; row++) {
         if (row->member == 0 && row->until - now > (until - now) * 0.9) {
             row->held++;
@@ -54,45 +54,46 @@ static void lose_slot(struct su_ledger *ledger, double now) {
         }
     }
     if (!su_ledger_add(ledger, (struct su_row){.until = until, .held = 1, .lost = true}))
-        su_limit_doubt(&ledger->limit, 1, now);
+        su_limit_withhold(&ledger->limit, 1, now);
 }
 
-static void hear(const struct su_gate *gate, struct su_ledger *ledger, const struct su_news *news, double now) {
-    struct su_standing *standing = &ledger->standing;
-    if (news->announced > 0 && (news->announced != ledger->limit.announced || standing->trust == SU_ON_TRIAL))
-        su_limit_announced(&ledger->limit, news->announced, news->remaining, su_ledger_totals(ledger).held);
-    else if (news->announced > 0 && news->remaining >= 0)
-        su_limit_remaining(&ledger->limit, news->remaining, now - news->seconds, now);
-    switch (news->outcome) {
+static void apply_report(const struct su_gate *gate, struct su_ledger *ledger, const struct su_report *report,
+                         double now) {
+    struct su_key_health *health = &ledger->health;
+    if (report->announced > 0 && (report->announced != ledger->limit.announced || health->trust == SU_ON_TRIAL))
+        su_limit_announced(&ledger->limit, report->announced, report->remaining, su_ledger_totals(ledger).held);
+    else if (report->announced > 0 && report->remaining >= 0)
+        su_limit_remaining(&ledger->limit, report->remaining, now - report->seconds, now);
+    switch (report->outcome) {
     case SU_UNSENT:
         return;
     case SU_LOST:
         lose_slot(ledger, now);
         return;
-    case SU_BARRED:
-        su_standing_close(standing, &gate->closure, gate->member, now + gate->recheck);
+    case SU_ACCOUNT_CLOSED:
+        su_key_health_close(health, &gate->closure, gate->member, now + gate->recheck);
         return;
-    case SU_STRUCK:
-        su_standing_strike(standing, now);
+    case SU_BAN_RISK:
+        su_key_health_add_ban_risk(health, now);
         return;
     case SU_REFUSED:
         /* The window cannot narrow below one, so pacing takes over. */
         if (ledger->limit.window == 1)
-            su_standing_strike(standing, now);
-        su_limit_refused(&ledger->limit, news->slot.epoch, news->slot.load, news->seconds, now);
+            su_key_health_add_ban_risk(health, now);
+        su_limit_refused(&ledger->limit, report->slot.epoch, report->slot.load, report->seconds, now);
         break;
     case SU_ANSWERED:
-        su_limit_answered(&ledger->limit, news->seconds, now);
+        su_limit_answered(&ledger->limit, report->seconds, now);
         break;
-    case SU_SILENT:
+    case SU_TRIAL_PASSED:
         break;
     }
-    if (news->slot.trial)
-        su_standing_proven(standing, now);
+    if (report->slot.trial)
+        su_key_health_proven(health, now);
 }
 
 /* Returns our row, brought up to date, or NULL if the ledger is full. */
-static struct su_row *sign_in(struct su_gate *gate, struct su_ledger *ledger, int ceiling, double now) {
+static struct su_row *renew_row(struct su_gate *gate, struct su_ledger *ledger, int ceiling, double now) {
     struct su_row *row = su_ledger_find(ledger, gate->member);
     if (!row)
         row = su_ledger_add(ledger, (struct su_row){.member = gate->member, .served = now});
@@ -100,44 +101,44 @@ static struct su_row *sign_in(struct su_gate *gate, struct su_ledger *ledger, in
         return NULL;
     if (row->lost || row->until - now <= SU_LEASE - SU_HEARTBEAT) {
         row->until = now + SU_LEASE;
-        ledger->standing.active_at = now;
+        ledger->health.active_at = now;
     }
     row->lost = false;
     row->held = gate->in_flight;
-    row->trying = gate->trying;
+    row->trials = gate->trials;
     row->ceiling = ceiling;
     return row;
 }
 
-/* How long it takes to hear that a request was one too many. */
+/* How long it takes to apply_report that a request was one too many. */
 static double feedback_time(const struct su_ledger *ledger, const struct su_demand *demand) {
     return SHORTEST_FEEDBACK + MAX(demand->round_trip, ledger->limit.refusal_seconds);
 }
 
 /* The gate opens in a few quick steps, so that a limit which was given too high costs one step of refusals. */
 static int opened_to(const struct su_ledger *ledger, double feedback, double now) {
-    double steps = (now - ledger->standing.proven_at) / feedback;
+    double steps = (now - ledger->health.proven_at) / feedback;
     return steps < 0 || steps > SU_MAX_SLOTS ? INT32_MAX : OPENING_STEP * (1 + (int)steps);
 }
 
 /* Widens the window if it alone holds us back, and the last step has had time to be refused. */
 static double probe(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now) {
     struct su_limit *limit = &ledger->limit;
-    if (ledger->standing.trust != SU_TRUSTED || !su_limit_can_climb(limit))
+    if (ledger->health.trust != SU_TRUSTED || !su_limit_can_climb(limit))
         return SU_NEVER;
     double feedback = feedback_time(ledger, demand);
     if (demand->connecting)
         gate->settled_at = now + feedback;
     if (su_ledger_totals(ledger).held > limit->window)
         su_limit_hold(limit, now);
-    else if (now >= MAX(limit->climb_at, gate->settled_at) && now >= ledger->standing.send_at)
+    else if (now >= MAX(limit->climb_at, gate->settled_at) && now >= ledger->health.send_at)
         su_limit_climb(limit, feedback, now);
-    return MAX(MAX(limit->climb_at, gate->settled_at), ledger->standing.send_at);
+    return MAX(MAX(limit->climb_at, gate->settled_at), ledger->health.send_at);
 }
 
 /* Takes what is due to us, and returns when time alone could change that. */
-static double claim(struct su_gate *gate, struct su_ledger *ledger, struct su_row *row, const struct su_demand *demand,
-                    double now) {
+static double take_slots(struct su_gate *gate, struct su_ledger *ledger, struct su_row *row,
+                         const struct su_demand *demand, double now) {
     struct su_decision *decision = &gate->proposal;
     struct su_totals totals = su_ledger_totals(ledger);
     int most = demand->ceiling ? MIN(demand->ceiling, demand->room) : demand->room;
@@ -151,22 +152,22 @@ static double claim(struct su_gate *gate, struct su_ledger *ledger, struct su_ro
         double probe_at = probe(gate, ledger, demand, now);
         next = MIN(next, probe_at);
     }
-    int sends = su_standing_allow(&ledger->standing, MIN(allowed, su_ledger_free_for(ledger, row)), totals.trying, now);
-    bool trial = ledger->standing.trust == SU_ON_TRIAL;
+    int sends = su_key_health_allow(&ledger->health, MIN(allowed, su_ledger_free_for(ledger, row)), totals.trials, now);
+    bool trial = ledger->health.trust == SU_ON_TRIAL;
 
     decision->sends = sends;
     decision->slot = (struct su_slot){.epoch = ledger->limit.epoch, .load = totals.held + sends, .trial = trial};
-    decision->hungry = sends < wanted && ledger->standing.trust != SU_CLOSED;
+    decision->wants_more = sends < wanted && ledger->health.trust != SU_CLOSED;
     decision->share = MIN(most, su_ledger_share(ledger, row));
     row->held += sends;
-    row->trying += trial ? sends : 0;
-    row->hungry = decision->hungry;
+    row->trials += trial ? sends : 0;
+    row->wants_more = decision->wants_more;
     /* With a share of one there may be more members than slots, and then they take turns. */
     if (sends > 0 && decision->share <= 1 && totals.members > 1)
         row->served = now;
-    if (decision->hungry && ledger->standing.send_at > now)
-        next = MIN(next, ledger->standing.send_at);
-    for (uint32_t i = 0; decision->hungry && i < ledger->row_count; i++)
+    if (decision->wants_more && ledger->health.send_at > now)
+        next = MIN(next, ledger->health.send_at);
+    for (uint32_t i = 0; decision->wants_more && i < ledger->row_count; i++)
         next = MIN(next, ledger->rows[i].until);
     return next;
 }
@@ -174,25 +175,25 @@ static double claim(struct su_gate *gate, struct su_ledger *ledger, struct su_ro
 bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now) {
     struct su_decision *decision = &gate->proposal;
     *decision = (struct su_decision){.wait = SU_HEARTBEAT, .lapsed = gate->lease_until && now > gate->lease_until};
-    gate->proposed_news = gate->news.size;
+    gate->proposed_reports = gate->reports.size;
     gate->proposed_lease = 0;
 
     expire_others(ledger, gate->member, now);
     bool fresh_start = !gate->joined && su_ledger_totals(ledger).members == 0;
     if (fresh_start)
         ledger->limit.climb_at = MIN(ledger->limit.climb_at, now);
-    su_standing_review(&ledger->standing, fresh_start, now);
+    su_key_health_review(&ledger->health, fresh_start, now);
 
-    struct su_row *row = sign_in(gate, ledger, demand->ceiling, now);
+    struct su_row *row = renew_row(gate, ledger, demand->ceiling, now);
     su_limit_bound(&ledger->limit, su_ledger_totals(ledger).ceiling, gate->await_headers, now);
-    const struct su_news *news = (const void *)gate->news.data;
-    for (size_t i = 0; i < gate->news.size / sizeof *news; i++)
-        hear(gate, ledger, &news[i], now);
+    const struct su_report *report = (const void *)gate->reports.data;
+    for (size_t i = 0; i < gate->reports.size / sizeof *report; i++)
+        apply_report(gate, ledger, &report[i], now);
     su_limit_bound(&ledger->limit, su_ledger_totals(ledger).ceiling, gate->await_headers, now);
 
     if (row) {
-        decision->wait = claim(gate, ledger, row, demand, now) - now;
-        if (row->held > 0 || row->hungry) {
+        decision->wait = take_slots(gate, ledger, row, demand, now) - now;
+        if (row->held > 0 || row->wants_more) {
             gate->proposed_lease = row->until;
         } else {
             decision->wait = SU_NEVER;
@@ -200,18 +201,18 @@ bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struc
         }
     }
     decision->limit = ledger->limit.window;
-    if (ledger->standing.trust == SU_CLOSED) {
-        decision->closed_for = ledger->standing.reopen_at - now;
-        decision->closure = ledger->standing.closure;
+    if (ledger->health.trust == SU_CLOSED) {
+        decision->closed_for = ledger->health.reopen_at - now;
+        decision->closure = ledger->health.closure;
     }
     return su_ledger_seal(ledger);
 }
 
 const struct su_decision *su_gate_accept(struct su_gate *gate) {
-    if (gate->proposed_news) {
-        gate->news.size -= gate->proposed_news;
-        memmove(gate->news.data, gate->news.data + gate->proposed_news, gate->news.size);
-        gate->proposed_news = 0;
+    if (gate->proposed_reports) {
+        gate->reports.size -= gate->proposed_reports;
+        memmove(gate->reports.data, gate->reports.data + gate->proposed_reports, gate->reports.size);
+        gate->proposed_reports = 0;
     }
     gate->joined = true;
     gate->lease_until = gate->proposed_lease;
@@ -220,21 +221,21 @@ const struct su_decision *su_gate_accept(struct su_gate *gate) {
 
 struct su_slot su_gate_take(struct su_gate *gate) {
     gate->in_flight++;
-    gate->trying += gate->proposal.slot.trial;
+    gate->trials += gate->proposal.slot.trial;
     return gate->proposal.slot;
 }
 
-void su_gate_report(struct su_gate *gate, const struct su_news *news, const struct su_closure *closure) {
-    if (news->outcome != SU_SILENT) {
+void su_gate_report(struct su_gate *gate, const struct su_report *report, const struct su_error *closure) {
+    if (report->outcome != SU_TRIAL_PASSED) {
         gate->in_flight--;
-        gate->trying -= news->slot.trial;
+        gate->trials -= report->slot.trial;
     }
     if (closure)
         gate->closure = *closure;
-    /* Without memory the news is dropped: the count above stays right, and the API will repeat itself. */
-    su_buffer_append(&gate->news, news, sizeof *news);
+    /* Without memory the report is dropped: the count above stays right, and the API will repeat itself. */
+    su_buffer_append(&gate->reports, report, sizeof *report);
 }
 
 void su_gate_free(struct su_gate *gate) {
-    su_buffer_free(&gate->news);
+    su_buffer_free(&gate->reports);
 }

@@ -1,7 +1,7 @@
 /*
  * The gate decides how many requests one member may send. It owns no sockets and reads no clock: it is handed the
- * ledger and the time. A decision is proposed first and counts only once the store has accepted the edited ledger,
- * so the same rules serve a store that answers at once and one across a network.
+ * ledger and the time. A decision is proposed first and counts only once the backend has accepted the edited ledger,
+ * so the same rules serve a backend that answers at once and one across a network.
  */
 #ifndef SU_GATE_H
 #define SU_GATE_H
@@ -20,16 +20,16 @@ struct su_slot {
 };
 
 enum su_outcome {
-    SU_UNSENT,   /* the API never saw it */
-    SU_ANSWERED, /* any answer that is none of those below */
-    SU_REFUSED,  /* over the limit */
-    SU_STRUCK,   /* a failure that counts toward a ban */
-    SU_BARRED,   /* the account does not work */
-    SU_LOST,     /* sent, but the connection died */
-    SU_SILENT,   /* still running, long after a bad key would have been refused */
+    SU_UNSENT,         /* the API never saw it */
+    SU_ANSWERED,       /* any answer that is none of those below */
+    SU_REFUSED,        /* over the limit */
+    SU_BAN_RISK,       /* a failure that counts toward a ban */
+    SU_ACCOUNT_CLOSED, /* the account does not work */
+    SU_LOST,           /* sent, but the connection died */
+    SU_TRIAL_PASSED,   /* still running, long after a bad key would have been refused */
 };
 
-struct su_news {
+struct su_report {
     enum su_outcome outcome;
     struct su_slot slot;
     double seconds;           /* since it was sent */
@@ -48,11 +48,11 @@ struct su_decision {
     int sends;
     struct su_slot slot; /* for each of those sends */
     double wait;         /* decide again after this many seconds at the latest */
-    bool hungry;         /* and as soon as another member changes the ledger */
+    bool wants_more;     /* and as soon as another member changes the ledger */
     bool lapsed;         /* our lease ran out since the last decision */
     int limit, share;
     double closed_for; /* above 0 while the account is closed */
-    struct su_closure closure;
+    struct su_error closure;
 };
 
 struct su_gate {
@@ -60,26 +60,26 @@ struct su_gate {
     bool await_headers;
     double recheck; /* seconds between probes of a closed account */
 
-    int in_flight, trying;
+    int in_flight, trials;
     bool joined;
     double lease_until, settled_at;
-    struct su_buffer news;
-    struct su_closure closure;
+    struct su_buffer reports;
+    struct su_error closure;
 
     struct su_decision proposal;
-    size_t proposed_news;
+    size_t proposed_reports;
     double proposed_lease;
 };
 
-/* Edits the ledger, and returns whether it changed. A proposal that the store turns down is simply made again. */
+/* Edits the ledger, and returns whether it changed. A proposal that the backend turns down is simply made again. */
 bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now);
 
-/* The store took the last proposal. Call su_gate_take() for each send that is really made. */
+/* The backend took the last proposal. Call su_gate_take() for each send that is really made. */
 const struct su_decision *su_gate_accept(struct su_gate *gate);
 struct su_slot su_gate_take(struct su_gate *gate);
 
-/* Every outcome but SU_SILENT gives the slot back. `closure` goes with SU_BARRED. */
-void su_gate_report(struct su_gate *gate, const struct su_news *news, const struct su_closure *closure);
+/* Every outcome but SU_TRIAL_PASSED gives the slot back. `closure` goes with SU_ACCOUNT_CLOSED. */
+void su_gate_report(struct su_gate *gate, const struct su_report *report, const struct su_error *closure);
 
 /* Takes a member that has exited or died out of the ledger; what it held counts as lost. */
 void su_gate_dismiss(struct su_ledger *ledger, uint64_t member, double now);

@@ -1,21 +1,21 @@
-/* Keeps the account in good standing: few requests on an unproven key, none on a closed one, slow ones near a ban. */
-#ifndef SU_STANDING_H
-#define SU_STANDING_H
+/* Keeps the account in good health: few requests on an unproven key, none on a closed one, slow ones near a ban. */
+#ifndef SU_KEY_HEALTH_H
+#define SU_KEY_HEALTH_H
 
 #include "gate/ledger.h"
 
 /* Doubts a key that nobody has used lately, and lets one probe through a closed account when its time has come. */
-void su_standing_review(struct su_standing *standing, bool fresh_start, double now);
+void su_key_health_review(struct su_key_health *health, bool fresh_start, double now);
 
 /* A trial request was accepted. */
-void su_standing_proven(struct su_standing *standing, double now);
+void su_key_health_proven(struct su_key_health *health, double now);
 
-void su_standing_close(struct su_standing *standing, const struct su_closure *why, uint64_t member, double reopen_at);
+void su_key_health_close(struct su_key_health *health, const struct su_error *why, uint64_t member, double reopen_at);
 
 /* A failure of the sort that counts toward a ban. */
-void su_standing_strike(struct su_standing *standing, double now);
+void su_key_health_add_ban_risk(struct su_key_health *health, double now);
 
-/* Returns how many of `wanted` sends may go now, while `trying` trial requests are out, and books them. */
-int su_standing_allow(struct su_standing *standing, int wanted, int trying, double now);
+/* Returns how many of `wanted` sends may go now, while `trials` trial requests are out, and books them. */
+int su_key_health_allow(struct su_key_health *health, int wanted, int trials, double now);
 
 #endif

@@ -77,7 +77,7 @@ struct su_totals su_ledger_totals(const struct su_ledger *ledger) {
         if (row->lost)
             continue;
         totals.members++;
-        totals.trying += row->trying;
+        totals.trials += row->trials;
         totals.ceiling = MAX(totals.ceiling, row->ceiling);
     }
     return totals;
@@ -88,20 +88,21 @@ static bool is_ahead(const struct su_row *other, const struct su_row *row) {
 }
 
 int su_ledger_share(const struct su_ledger *ledger, const struct su_row *row) {
-    int slots = ledger->limit.window, hungry = 1, ahead = 0;
+    int slots = ledger->limit.window, wants_more = 1, ahead = 0;
     for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++) {
         if (other == row)
             continue;
-        hungry += other->hungry;
-        ahead += other->hungry && is_ahead(other, row);
-        slots -= other->hungry ? 0 : other->held;
+        wants_more += other->wants_more;
+        ahead += other->wants_more && is_ahead(other, row);
+        slots -= other->wants_more ? 0 : other->held;
     }
-    return MAX(1, slots / hungry + (ahead < slots % hungry));
+    return MAX(1, slots / wants_more + (ahead < slots % wants_more));
 }
 
 int su_ledger_free_for(const struct su_ledger *ledger, const struct su_row *row) {
     int slots = ledger->limit.window;
     for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++)
-        slots -= other->held + (other != row && other->hungry && !other->held && (row->held || is_ahead(other, row)));
+        slots -=
+            other->held + (other != row && other->wants_more && !other->held && (row->held || is_ahead(other, row)));
     return MIN(slots, su_ledger_share(ledger, row) - row->held);
 }

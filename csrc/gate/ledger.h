@@ -1,7 +1,7 @@
 /*
  * The ledger is all that the users of one key know together: who holds how many slots, what the limit seems to be,
- * and whether the account works. It is plain bytes with no key in them, so any store can keep it. Times are on the
- * store's clock.
+ * and whether the account works. It is plain bytes with no key in them, so any backend can keep it. Times are on the
+ * backend's clock.
  */
 #ifndef SU_LEDGER_H
 #define SU_LEDGER_H
@@ -16,13 +16,13 @@ struct su_row {
     double until;  /* the end of the lease; for lost slots, when probing for them starts */
     double served; /* spare slots go to the members that were served longest ago */
     int32_t held;
-    int32_t trying;  /* how many of the held slots carry trial requests */
+    int32_t trials;  /* how many of the held slots carry trial requests */
     int32_t ceiling; /* the limit that this member's user gave, or 0 */
-    uint16_t hungry, lost;
+    uint16_t wants_more, lost;
 };
 
 /* The error that closed the account. */
-struct su_closure {
+struct su_error {
     int32_t status, rule;
     char kind[24], code[40], request_id[64], message[200];
 };
@@ -43,20 +43,20 @@ struct su_limit {
     double refusal_seconds; /* how long the last one took to come */
 };
 
-struct su_standing {
+struct su_key_health {
     int32_t trust, trial_size;
     uint64_t closed_by;
     double reopen_at, proven_at, active_at;
-    double strikes, strikes_at, send_at;
-    struct su_closure closure;
+    double ban_risk, ban_risk_at, send_at;
+    struct su_error closure;
 };
 
 struct su_ledger {
-    uint64_t checksum; /* of the rest; stores also use it as the version */
+    uint64_t checksum; /* of the rest; backends also use it as the version */
     uint32_t format, row_count;
-    uint64_t serial; /* counts edits, in a store that needs to put them in order */
+    uint64_t serial; /* counts edits, in a backend that needs to put them in order */
     struct su_limit limit;
-    struct su_standing standing;
+    struct su_key_health health;
     struct su_row rows[SU_MAX_ROWS];
 };
 
@@ -83,11 +83,11 @@ struct su_row *su_ledger_add(struct su_ledger *ledger, struct su_row row);
 void su_ledger_remove(struct su_ledger *ledger, struct su_row *row);
 
 struct su_totals {
-    int held, trying, ceiling, members;
+    int held, trials, ceiling, members;
 };
 struct su_totals su_ledger_totals(const struct su_ledger *ledger);
 
-/* The slots that are due to `row` when all hungry members split what the others leave. */
+/* The slots that are due to `row` when all wants_more members split what the others leave. */
 int su_ledger_share(const struct su_ledger *ledger, const struct su_row *row);
 
 /* How many more it may take now. Members that have no slot at all come first, in turn. */

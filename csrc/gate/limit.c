@@ -34,7 +34,7 @@ void su_limit_answered(struct su_limit *limit, double seconds, double now) {
     if (!limit->answered && !limit->epoch)
         limit->climb_at = MIN(limit->climb_at, now);
     limit->answered = true;
-    /* Small rises are ignored, so that a steady load writes nothing to the store. */
+    /* Small rises are ignored, so that a steady load writes nothing to the backend. */
     if (seconds > slowest(limit, now) * 1.1) {
         limit->slowest = seconds;
         limit->slowest_at = now;
@@ -82,7 +82,7 @@ void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double s
     if (epoch == limit->epoch) {
         note_best(limit);
         /* Refused although it kept to the last cut: the limit has dropped far, so cut twice as deep. */
-        if (limit->cut && now - limit->narrowed_at < 2 * su_limit_patience(limit, now))
+        if (limit->cut && now - limit->narrowed_at < 2 * su_limit_lost_for(limit, now))
             cut = MAX(1, MIN(limit->cut * 2, limit->window / 4));
         if (cut > 1 || limit->raises > 1 || limit->epoch == 0)
             limit->settled_at = now;
@@ -95,11 +95,11 @@ void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double s
     limit->climb_at = now + (limit->cut > 1 ? SHORT_HOLD : probe_gap(limit, now));
 }
 
-double su_limit_patience(const struct su_limit *limit, double now) {
+double su_limit_lost_for(const struct su_limit *limit, double now) {
     return limit->answered ? su_clamp(slowest(limit, now) * 1.25, 0.5, 120) : 1;
 }
 
-void su_limit_doubt(struct su_limit *limit, int slots, double now) {
+void su_limit_withhold(struct su_limit *limit, int slots, double now) {
     limit->window = MAX(1, limit->window - slots);
     limit->raises = 0;
     limit->epoch++;

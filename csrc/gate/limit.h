@@ -23,10 +23,10 @@ void su_limit_remaining(struct su_limit *limit, int remaining, double sent_at, d
 void su_limit_refused(struct su_limit *limit, uint32_t epoch, int load, double seconds, double now);
 
 /* How long the API is likely to go on counting a request that we can no longer see. */
-double su_limit_patience(const struct su_limit *limit, double now);
+double su_limit_lost_for(const struct su_limit *limit, double now);
 
 /* Lost slots are not simply taken back: they leave the window, and probes regain them one by one. */
-void su_limit_doubt(struct su_limit *limit, int slots, double now);
+void su_limit_withhold(struct su_limit *limit, int slots, double now);
 
 bool su_limit_can_climb(const struct su_limit *limit);
 

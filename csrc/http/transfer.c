@@ -21,18 +21,18 @@ static void set_fault(struct su_transfer *transfer, enum su_fault fault, const c
 
 /* libcurl sends a request again, unasked, when a reused connection dies. This sees every send and stops that. */
 static int before_send(void *pointer, char *remote_ip, char *local_ip, int remote_port, int local_port) {
-    struct su_exchange *exchange = pointer;
-    struct su_transfer *transfer = exchange->transfer;
+    struct su_easy *easy = pointer;
+    struct su_transfer *transfer = easy->transfer;
     (void)remote_ip, (void)local_ip, (void)remote_port, (void)local_port;
-    if (!exchange->started)
-        exchange->leaving(exchange);
-    exchange->started = true;
+    if (!easy->started)
+        easy->leaving(easy);
+    easy->started = true;
     if (transfer->sent)
         set_fault(transfer, SU_NETWORK, "the connection died after the request was sent");
     else if (transfer->sending(transfer))
         transfer->sent = true;
     else
-        set_fault(transfer, SU_CALLED_OFF, "cancelled before it was sent");
+        set_fault(transfer, SU_CANCELLED, "cancelled before it was sent");
     return transfer->fault ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
@@ -44,16 +44,16 @@ static size_t keep(struct su_transfer *transfer, struct su_buffer *buffer, const
 }
 
 static size_t on_header(char *line, size_t one, size_t size, void *pointer) {
-    struct su_exchange *exchange = pointer;
-    struct su_transfer *transfer = exchange->transfer;
+    struct su_easy *easy = pointer;
+    struct su_transfer *transfer = easy->transfer;
     (void)one;
     if (size > 6 && memcmp(line, "HTTP/", 5) == 0) {
         /*
          * libcurl 7.88 ends an HTTP/2 transfer once Content-Length is reached, and resets the stream if its last frame
          * is still to come. Servers take many resets for an attack and drop the connection. So let the stream end.
          */
-        exchange->multiplexed = line[5] != '1';
-        curl_easy_setopt(exchange->easy, CURLOPT_IGNORE_CONTENT_LENGTH, (long)exchange->multiplexed);
+        easy->multiplexed = line[5] != '1';
+        curl_easy_setopt(easy->curl, CURLOPT_IGNORE_CONTENT_LENGTH, (long)easy->multiplexed);
         transfer->head.size = 0;
         return su_buffer_reserve(&transfer->head, 512) ? size : 0;
     }
@@ -64,14 +64,14 @@ static size_t on_header(char *line, size_t one, size_t size, void *pointer) {
 }
 
 static size_t on_body(char *data, size_t one, size_t size, void *pointer) {
-    struct su_exchange *exchange = pointer;
-    struct su_transfer *transfer = exchange->transfer;
+    struct su_easy *easy = pointer;
+    struct su_transfer *transfer = easy->transfer;
     (void)one;
     if (!transfer->body.data) {
-        exchange->length = su_header_count(su_buffer_text(&transfer->head), "Content-Length");
-        su_buffer_reserve(&transfer->body, (size_t)su_clamp(exchange->length, 0, SU_MAX_BODY));
+        easy->length = su_header_count(su_buffer_text(&transfer->head), "Content-Length");
+        su_buffer_reserve(&transfer->body, (size_t)su_clamp(easy->length, 0, SU_MAX_BODY));
     }
-    if (transfer->body.size + size <= SU_MAX_BODY && exchange->length <= SU_MAX_BODY)
+    if (transfer->body.size + size <= SU_MAX_BODY && easy->length <= SU_MAX_BODY)
         return keep(transfer, &transfer->body, data, size);
     set_fault(transfer, SU_TOO_LARGE, "the answer is over the limit of 64 MiB");
     return 0;
@@ -84,67 +84,67 @@ static int on_socket(void *pointer, curl_socket_t fd, curlsocktype purpose) {
     return CURL_SOCKOPT_OK;
 }
 
-bool su_exchange_open(struct su_exchange *exchange, CURLSH *share) {
-    CURL *easy = exchange->easy = curl_easy_init();
-    if (!easy)
+bool su_easy_open(struct su_easy *easy, CURLSH *share) {
+    CURL *curl = easy->curl = curl_easy_init();
+    if (!curl)
         return false;
-    curl_easy_setopt(easy, CURLOPT_SHARE, share);
-    curl_easy_setopt(easy, CURLOPT_PRIVATE, exchange);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, exchange->detail);
-    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_send);
-    curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 16384L); /* the least; every request over TLS holds one */
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);            /* never wait for a stuck DNS look-up */
-    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_SHARE, share);
+    curl_easy_setopt(curl, CURLOPT_PRIVATE, easy);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, easy->detail);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, before_send);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, easy);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, easy);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, easy);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, 16384L); /* the least; every request over TLS holds one */
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);            /* never wait for a stuck DNS look-up */
+    curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     /* Many servers close after five idle seconds, and a request that crosses the close has an unknown fate. */
-    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)IDLE_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, (long)IDLE_SECONDS);
     /* A folder of certificates beside the bundle turns libcurl's CA cache off. */
     char *bundle = NULL;
-    if (curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    return curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") == CURLE_OK;
+    if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    return curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "") == CURLE_OK;
 }
 
-CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *transfer, size_t likely_size) {
-    CURL *easy = exchange->easy;
-    exchange->transfer = transfer;
-    exchange->started = exchange->multiplexed = false;
-    exchange->length = -1;
-    exchange->detail[0] = '\0';
+CURLcode su_easy_prepare(struct su_easy *easy, struct su_transfer *transfer, size_t likely_size) {
+    CURL *curl = easy->curl;
+    easy->transfer = transfer;
+    easy->started = easy->multiplexed = false;
+    easy->length = -1;
+    easy->detail[0] = '\0';
 
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION,
                      (long)(transfer->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     /* Every request in flight holds this buffer, so with small answers it is most of the memory. */
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(likely_size < SMALL_BUFFER ? SMALL_BUFFER : CURL_MAX_WRITE_SIZE));
-    curl_easy_setopt(easy, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
-    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
-    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)transfer->fresh_connection);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(transfer->time_limit * 1000));
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)(likely_size < SMALL_BUFFER ? SMALL_BUFFER : CURL_MAX_WRITE_SIZE));
+    curl_easy_setopt(curl, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)transfer->fresh_connection);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(transfer->time_limit * 1000));
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
     if (transfer->payload) {
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->payload_size);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->payload);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->payload_size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, transfer->payload);
     } else {
-        curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+        curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
     }
     char *system_bundle = NULL;
-    curl_easy_getinfo(easy, CURLINFO_CAINFO, &system_bundle);
+    curl_easy_getinfo(curl, CURLINFO_CAINFO, &system_bundle);
     /* Plain HTTP goes to loopback only, and a proxy would carry the key off the machine. */
-    CURLcode result = curl_easy_setopt(easy, CURLOPT_PROXY, su_transfer_is_secure(transfer) ? NULL : "");
+    CURLcode result = curl_easy_setopt(curl, CURLOPT_PROXY, su_transfer_is_secure(transfer) ? NULL : "");
     if (!result)
-        result = curl_easy_setopt(easy, CURLOPT_CAINFO, transfer->cacert ? transfer->cacert : system_bundle);
+        result = curl_easy_setopt(curl, CURLOPT_CAINFO, transfer->cacert ? transfer->cacert : system_bundle);
     if (!result)
-        result = curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, transfer->method);
+        result = curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, transfer->method);
     if (!result)
-        result = curl_easy_setopt(easy, CURLOPT_URL, transfer->url);
+        result = curl_easy_setopt(curl, CURLOPT_URL, transfer->url);
     return result;
 }
 
@@ -163,16 +163,16 @@ static enum su_fault fault_of(CURLcode result, bool sent) {
     }
 }
 
-void su_exchange_conclude(struct su_exchange *exchange, CURLcode result) {
-    struct su_transfer *transfer = exchange->transfer;
+void su_easy_conclude(struct su_easy *easy, CURLcode result) {
+    struct su_transfer *transfer = easy->transfer;
     long status = 0;
     if (transfer->sent)
-        curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
+        curl_easy_getinfo(easy->curl, CURLINFO_RESPONSE_CODE, &status);
     transfer->status = (int)status;
     if (result != CURLE_OK)
         set_fault(transfer, fault_of(result, transfer->sent),
-                  exchange->detail[0] ? exchange->detail : curl_easy_strerror(result));
+                  easy->detail[0] ? easy->detail : curl_easy_strerror(result));
     else if (status < 200)
-        set_fault(transfer, SU_NETWORK, "the server ended the exchange without an answer");
-    exchange->transfer = NULL;
+        set_fault(transfer, SU_NETWORK, "the server ended the transfer without an answer");
+    easy->transfer = NULL;
 }

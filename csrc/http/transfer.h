@@ -1,22 +1,62 @@
-/* One request and its answer on a libcurl handle. Private to the transport. */
-#ifndef SU_EXCHANGE_H
-#define SU_EXCHANGE_H
+/* libcurl's part of an attempt. It is sent at most once, and says exactly whether the API may have seen it. */
+#ifndef SU_TRANSFER_H
+#define SU_TRANSFER_H
 
-#include "http/pool.h"
+#include "util/buffer.h"
 
-struct su_exchange {
-    CURL *easy;
+#include <curl/curl.h>
+#include <sys/queue.h>
+
+enum { SU_MAX_BODY = 64 << 20, SU_MAX_HEAD = 256 << 10 };
+
+enum su_fault { SU_NO_FAULT, SU_NETWORK, SU_TLS, SU_TIME_LIMIT, SU_TOO_LARGE, SU_CANCELLED };
+
+struct su_easy;
+
+struct su_transfer {
+    /* What to send. Its owner keeps all this alive until `done`. */
+    const char *method, *url, *cacert;
+    struct curl_slist *headers;
+    const char *payload; /* NULL for none */
+    size_t payload_size;
+    double time_limit;
+    bool http2; /* if it is safe; the pool clears it otherwise */
+    bool fresh_connection;
+
+    /* The request is about to leave; returning false cancels it. Must not call the pool. */
+    bool (*sending)(struct su_transfer *transfer);
+    void (*done)(struct su_transfer *transfer);
+
+    /* The result. The buffers are the owner's to free. */
+    bool sent;
+    enum su_fault fault;
+    int status;
+    struct su_buffer head, body;
+    char error[CURL_ERROR_SIZE];
+
+    /* For the pool. */
+    struct su_easy *easy;
+    TAILQ_ENTRY(su_transfer) waiting;
+};
+
+static inline bool su_transfer_is_secure(const struct su_transfer *transfer) {
+    return curl_strnequal(transfer->url, "https:", 6);
+}
+
+/* A libcurl handle, which carries one transfer after another. */
+struct su_easy {
+    CURL *curl;
     struct su_transfer *transfer;
-    void (*leaving)(struct su_exchange *exchange); /* called when the request first leaves */
+    void (*leaving)(struct su_easy *easy); /* called when the request first leaves */
     bool started, multiplexed;
     double length; /* by Content-Length, or -1 */
     char detail[CURL_ERROR_SIZE];
 };
 
-bool su_exchange_open(struct su_exchange *exchange, CURLSH *share);
-CURLcode su_exchange_prepare(struct su_exchange *exchange, struct su_transfer *transfer, size_t likely_size);
+bool su_easy_open(struct su_easy *easy, CURLSH *share);
+CURLcode su_easy_prepare(struct su_easy *easy, struct su_transfer *transfer, size_t likely_size);
 
 /* Fills in the transfer's result. */
-void su_exchange_conclude(struct su_exchange *exchange, CURLcode result);
+void su_easy_conclude(struct su_easy *easy, CURLcode result);
 
 #endif

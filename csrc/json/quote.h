@@ -1,6 +1,6 @@
 /* Writes bytes as a JSON string. Every scraped page passes through here, so it is the encoder's hot loop. */
-#ifndef SU_JSON_STRING_H
-#define SU_JSON_STRING_H
+#ifndef SU_JSON_QUOTE_H
+#define SU_JSON_QUOTE_H
 
 #include "util/buffer.h"
 

@@ -12,13 +12,13 @@ STAILQ_HEAD(events, su_event);
 
 struct su_engine {
     pthread_t thread;
-    int engine_bell, host_bell;
+    int engine_wakeup, host_wakeup;
 
     /* The engine's own. */
     struct su_poller poller;
-    struct su_watch bell_watch;
+    struct su_watch wakeup_watch;
     struct su_timer alarm;
-    bool alarm_rang;
+    bool alarm_fired;
     STAILQ_HEAD(, su_service) services;
     struct events emitted;
 
@@ -30,14 +30,14 @@ struct su_engine {
     struct events events;
     double alarm_at;
     int relay;
-    bool asleep, host_rung, stopping;
+    bool asleep, host_woken, stopping;
 };
 
-static void ring_host(struct su_engine *engine) {
-    if (engine->host_rung)
+static void wake_host(struct su_engine *engine) {
+    if (engine->host_woken)
         return;
-    engine->host_rung = true;
-    su_bell_ring(engine->host_bell);
+    engine->host_woken = true;
+    su_wakeup_signal(engine->host_wakeup);
     if (engine->relay >= 0)
         send(engine->relay, "!", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -49,7 +49,7 @@ static void unlock_and_wake(struct su_engine *engine, bool urgent) {
         engine->asleep = false;
     pthread_mutex_unlock(&engine->mutex);
     if (wake)
-        su_bell_ring(engine->engine_bell);
+        su_wakeup_signal(engine->engine_wakeup);
 }
 
 /* Returns false once the engine is to stop. */
@@ -61,7 +61,7 @@ static bool run_orders(struct su_engine *engine) {
     bool running = !engine->stopping;
     pthread_mutex_unlock(&engine->mutex);
     for (struct su_order *order = STAILQ_FIRST(&orders), *next; order; order = next) {
-        next = STAILQ_NEXT(order, link);
+        next = STAILQ_NEXT(order, entry);
         order->run(order);
     }
     return running;
@@ -70,11 +70,11 @@ static bool run_orders(struct su_engine *engine) {
 /* Returns whether the engine may sleep. */
 static bool publish(struct su_engine *engine) {
     pthread_mutex_lock(&engine->mutex);
-    if (engine->alarm_rang && engine->alarm_at <= su_now())
+    if (engine->alarm_fired && engine->alarm_at <= su_now())
         engine->alarm_at = SU_NEVER;
-    if (!STAILQ_EMPTY(&engine->emitted) || engine->alarm_rang)
-        ring_host(engine);
-    engine->alarm_rang = false;
+    if (!STAILQ_EMPTY(&engine->emitted) || engine->alarm_fired)
+        wake_host(engine);
+    engine->alarm_fired = false;
     STAILQ_CONCAT(&engine->events, &engine->emitted);
     su_timer_set(&engine->poller.timers, &engine->alarm, engine->alarm_at);
     bool may_sleep = engine->asleep = STAILQ_EMPTY(&engine->orders) && !engine->stopping;
@@ -86,36 +86,36 @@ static void *run(void *pointer) {
     struct su_engine *engine = pointer;
     struct su_service *service;
     while (run_orders(engine)) {
-        STAILQ_FOREACH(service, &engine->services, link) {
-            if (service->settle)
-                service->settle(service);
+        STAILQ_FOREACH(service, &engine->services, entry) {
+            if (service->after_turn)
+                service->after_turn(service);
         }
         su_poller_turn(&engine->poller, publish(engine));
     }
     while ((service = STAILQ_FIRST(&engine->services))) {
-        STAILQ_REMOVE_HEAD(&engine->services, link);
+        STAILQ_REMOVE_HEAD(&engine->services, entry);
         service->close(service);
     }
     return NULL;
 }
 
-static void on_bell(struct su_watch *watch, int fd, int events) {
+static void on_wakeup(struct su_watch *watch, int fd, int events) {
     (void)watch, (void)events;
-    su_bell_silence(fd);
+    su_wakeup_clear(fd);
 }
 
 static void on_alarm(struct su_timer *timer) {
-    SU_OWNER(timer, struct su_engine, alarm)->alarm_rang = true;
+    SU_OWNER(timer, struct su_engine, alarm)->alarm_fired = true;
 }
 
 static void destroy(struct su_engine *engine) {
     STAILQ_CONCAT(&engine->received, &engine->events);
     STAILQ_CONCAT(&engine->received, &engine->emitted);
     for (struct su_event *event = STAILQ_FIRST(&engine->received), *next; event; event = next) {
-        next = STAILQ_NEXT(event, link);
+        next = STAILQ_NEXT(event, entry);
         event->release(event);
     }
-    const int descriptors[] = {engine->engine_bell, engine->host_bell, engine->relay};
+    const int descriptors[] = {engine->engine_wakeup, engine->host_wakeup, engine->relay};
     for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
@@ -144,14 +144,14 @@ struct su_engine *su_engine_start(void) {
     STAILQ_INIT(&engine->received);
     STAILQ_INIT(&engine->orders);
     STAILQ_INIT(&engine->events);
-    engine->bell_watch.ready = on_bell;
+    engine->wakeup_watch.ready = on_wakeup;
     engine->alarm.fire = on_alarm;
     engine->alarm_at = SU_NEVER;
     engine->relay = -1;
-    engine->engine_bell = su_bell_open();
-    engine->host_bell = su_bell_open();
-    bool ready = su_poller_open(&engine->poller) && engine->engine_bell >= 0 && engine->host_bell >= 0 &&
-                 su_poller_watch(&engine->poller, engine->engine_bell, SU_READ, &engine->bell_watch);
+    engine->engine_wakeup = su_wakeup_open();
+    engine->host_wakeup = su_wakeup_open();
+    bool ready = su_poller_open(&engine->poller) && engine->engine_wakeup >= 0 && engine->host_wakeup >= 0 &&
+                 su_poller_watch(&engine->poller, engine->engine_wakeup, SU_READ, &engine->wakeup_watch);
     int error = ready ? start_thread(engine) : errno;
     if (ready && !error)
         return engine;
@@ -170,7 +170,7 @@ void su_engine_stop(struct su_engine *engine) {
 
 void su_engine_order(struct su_engine *engine, struct su_order *order, const _Atomic bool *can_wait) {
     pthread_mutex_lock(&engine->mutex);
-    STAILQ_INSERT_TAIL(&engine->orders, order, link);
+    STAILQ_INSERT_TAIL(&engine->orders, order, entry);
     unlock_and_wake(engine, !can_wait || !*can_wait);
 }
 
@@ -178,20 +178,20 @@ struct su_event *su_engine_next(struct su_engine *engine) {
     if (STAILQ_EMPTY(&engine->received)) {
         pthread_mutex_lock(&engine->mutex);
         STAILQ_CONCAT(&engine->received, &engine->events);
-        if (STAILQ_EMPTY(&engine->received) && engine->host_rung) {
-            su_bell_silence(engine->host_bell);
-            engine->host_rung = false;
+        if (STAILQ_EMPTY(&engine->received) && engine->host_woken) {
+            su_wakeup_clear(engine->host_wakeup);
+            engine->host_woken = false;
         }
         pthread_mutex_unlock(&engine->mutex);
     }
     struct su_event *event = STAILQ_FIRST(&engine->received);
     if (event)
-        STAILQ_REMOVE_HEAD(&engine->received, link);
+        STAILQ_REMOVE_HEAD(&engine->received, entry);
     return event;
 }
 
 int su_engine_descriptor(const struct su_engine *engine) {
-    return engine->host_bell;
+    return engine->host_wakeup;
 }
 
 void su_engine_alarm(struct su_engine *engine, double at) {
@@ -200,8 +200,8 @@ void su_engine_alarm(struct su_engine *engine, double at) {
     bool sooner = !due && at < engine->alarm_at;
     if (due) {
         /* The host may have read the relay's last ring already. */
-        engine->host_rung &= engine->relay < 0;
-        ring_host(engine);
+        engine->host_woken &= engine->relay < 0;
+        wake_host(engine);
     } else {
         engine->alarm_at = at;
     }
@@ -221,11 +221,11 @@ struct su_poller *su_engine_poller(struct su_engine *engine) {
 }
 
 void su_engine_serve(struct su_engine *engine, struct su_service *service) {
-    STAILQ_INSERT_TAIL(&engine->services, service, link);
+    STAILQ_INSERT_TAIL(&engine->services, service, entry);
 }
 
 void su_engine_emit(struct su_engine *engine, struct su_event *event) {
-    STAILQ_INSERT_TAIL(&engine->emitted, event, link);
+    STAILQ_INSERT_TAIL(&engine->emitted, event, entry);
 }
 
 static void free_event(struct su_event *event) {

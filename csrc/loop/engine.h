@@ -14,12 +14,12 @@ struct su_engine;
 /* Work for the engine's thread. Every order is run exactly once, even while the engine stops. */
 struct su_order {
     void (*run)(struct su_order *order);
-    STAILQ_ENTRY(su_order) link;
+    STAILQ_ENTRY(su_order) entry;
 };
 
 enum su_event_type {
     SU_SIGNAL,   /* no content but its id */
-    SU_FINISHED, /* lies in a struct su_request */
+    SU_FINISHED, /* lies in a struct su_attempt */
     SU_FOREIGN,  /* lies in a struct that another module knows how to unpack */
 };
 
@@ -28,14 +28,14 @@ struct su_event {
     int64_t id;
     void (*release)(struct su_event *event);
     int (*unpack)(struct su_event *event, void *host);
-    STAILQ_ENTRY(su_event) link;
+    STAILQ_ENTRY(su_event) entry;
 };
 
 /* Something that lives on the engine's thread until the engine stops. */
 struct su_service {
-    void (*settle)(struct su_service *service); /* optional: runs after every turn */
+    void (*after_turn)(struct su_service *service); /* optional: runs after every turn */
     void (*close)(struct su_service *service);
-    STAILQ_ENTRY(su_service) link;
+    STAILQ_ENTRY(su_service) entry;
 };
 
 /* For the host's thread. su_engine_start() returns NULL and sets errno if it fails. */

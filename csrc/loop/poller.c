@@ -64,30 +64,30 @@ void su_poller_turn(struct su_poller *poller, bool may_sleep) {
         timer->fire(timer);
 }
 
-int su_bell_open(void) {
+int su_wakeup_open(void) {
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
-void su_bell_ring(int bell) {
-    eventfd_write(bell, 1);
+void su_wakeup_signal(int wakeup) {
+    eventfd_write(wakeup, 1);
 }
 
-void su_bell_silence(int bell) {
-    char rings[1024];
-    while (read(bell, rings, sizeof rings) == sizeof rings)
+void su_wakeup_clear(int wakeup) {
+    char signals[1024];
+    while (read(wakeup, signals, sizeof signals) == sizeof signals)
         continue;
 }
 
-void su_bell_wait(int bell) {
-    poll(&(struct pollfd){.fd = bell, .events = POLLIN}, 1, -1);
+void su_wakeup_wait(int wakeup) {
+    poll(&(struct pollfd){.fd = wakeup, .events = POLLIN}, 1, -1);
 }
 
-int su_file_bell_open(void) {
+int su_file_monitor_open(void) {
     return inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 }
 
-void su_file_bell_follow(int bell, int *following, const char *path) {
+void su_file_monitor_follow(int monitor, int *following, const char *path) {
     if (*following >= 0)
-        inotify_rm_watch(bell, *following);
-    *following = path ? inotify_add_watch(bell, path, IN_MODIFY | IN_ATTRIB) : -1;
+        inotify_rm_watch(monitor, *following);
+    *following = path ? inotify_add_watch(monitor, path, IN_MODIFY | IN_ATTRIB) : -1;
 }

@@ -27,14 +27,14 @@ bool su_poller_watch(struct su_poller *poller, int fd, int events, struct su_wat
 /* Sleeps, if it may, until something is ready or due, and calls it. */
 void su_poller_turn(struct su_poller *poller, bool may_sleep);
 
-/* A bell is a descriptor that is readable from when it is rung until it is silenced. Ringing is signal-safe. */
-int su_bell_open(void);
-void su_bell_ring(int bell);
-void su_bell_silence(int bell);
-void su_bell_wait(int bell);
+/* A wakeup is a descriptor that is readable from when it is rung until it is silenced. Ringing is signal-safe. */
+int su_wakeup_open(void);
+void su_wakeup_signal(int wakeup);
+void su_wakeup_clear(int wakeup);
+void su_wakeup_wait(int wakeup);
 
-/* A bell that rings when `path` is written or deleted. su_file_bell_follow() aims it at a file, or at none. */
-int su_file_bell_open(void);
-void su_file_bell_follow(int bell, int *following, const char *path);
+/* A wakeup that signals when `path` is written or deleted. su_file_monitor_follow() aims it at a file, or at none. */
+int su_file_monitor_open(void);
+void su_file_monitor_follow(int monitor, int *following, const char *path);
 
 #endif

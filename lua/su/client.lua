@@ -2,20 +2,20 @@
 local Account = require "su.request.account"
 local Batch = require "su.request.batch"
 local Budget = require "su.request.budget"
-local Call = require "su.request.template"
+local Template = require "su.request.template"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
 local options = require "su.util.options"
 local settings = require "su.request.settings"
-local tally = require "su.request.counters"
+local counters = require "su.request.counters"
 local tasks = require "su.runtime.tasks"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 ---@class su.Client
 ---@field settings su.Settings
 ---@field counters su.Counters
 ---@field budget? su.Budget
----@field private plain_calls table<string, su.Call>
+---@field private plain_templates table<string, su.Template>
 local Client = {}
 Client.__index = Client
 
@@ -34,8 +34,8 @@ local run_budget
 function Client.new(given)
   local resolved = settings.resolve(given)
   -- The settings hold the key, so they stay out of sight of anything that prints or encodes the client.
-  local hidden = setmetatable({ settings = resolved, plain_calls = {} }, Client)
-  local client = setmetatable({ counters = tally.new() }, { __index = hidden, __name = "su.Client" })
+  local hidden = setmetatable({ settings = resolved, plain_templates = {} }, Client)
+  local client = setmetatable({ counters = counters.new() }, { __index = hidden, __name = "su.Client" })
   if given and given.max_credits then
     client.budget = Budget.new(given.max_credits)
   elseif resolved.max_credits then
@@ -48,7 +48,7 @@ function Client.new(given)
       known = known or (endpoint.params or {})[name] ~= nil
     end
     if not known then
-      Call.new(resolved, "fetch", { [name] = true }) -- raises, with a suggestion
+      Template.new(resolved, "fetch", { [name] = true }) -- raises, with a suggestion
     end
   end
   return client
@@ -61,33 +61,33 @@ end
 
 ---@param endpoint string
 ---@param params? table
----@param request? su.RequestOptions
----@return su.Call
-function Client:prepare(endpoint, params, request)
-  if params ~= nil or request ~= nil then
-    return Call.new(self.settings, endpoint, params, request)
+---@param asked? su.RequestOptions
+---@return su.Template
+function Client:prepare(endpoint, params, asked)
+  if params ~= nil or asked ~= nil then
+    return Template.new(self.settings, endpoint, params, asked)
   end
-  self.plain_calls[endpoint] = self.plain_calls[endpoint] or Call.new(self.settings, endpoint)
-  return self.plain_calls[endpoint]
+  self.plain_templates[endpoint] = self.plain_templates[endpoint] or Template.new(self.settings, endpoint)
+  return self.plain_templates[endpoint]
 end
 
 ---@param client su.Client
 ---@param endpoint string
 ---@param subject? string
 ---@param params? table
----@param request? su.RequestOptions
+---@param asked? su.RequestOptions
 ---@return su.Page?
 ---@return su.Error?
-local function perform(client, endpoint, subject, params, request)
+local function perform(client, endpoint, subject, params, asked)
   if type(client) ~= "table" or not client.prepare then
     options.misuse(("call it with a colon: client:%s(...)"):format(endpoint))
   end
-  local call = client:prepare(endpoint, params, request)
-  if call.endpoint.subject and type(subject) ~= "string" then
-    options.misuse(("the %s must be a string, not %s"):format(call.endpoint.subject, text.describe(subject)))
+  local template = client:prepare(endpoint, params, asked)
+  if template.endpoint.subject and type(subject) ~= "string" then
+    options.misuse(("the %s must be a string, not %s"):format(template.endpoint.subject, messages.describe(subject)))
   end
   local batch = Batch.new(client)
-  batch:add(call, subject)
+  batch:add(template, subject)
   while true do
     local finished = batch:poll()
     if finished then
@@ -100,41 +100,41 @@ end
 --- Fetches a page. Yields, or blocks where it cannot, until the page or the last error is there.
 ---@param url string
 ---@param params? table The vendor's parameters.
----@param request? su.RequestOptions
+---@param asked? su.RequestOptions
 ---@return su.Page? page
 ---@return su.Error? err
-function Client:fetch(url, params, request)
-  return perform(self, "fetch", url, params, request)
+function Client:fetch(url, params, asked)
+  return perform(self, "fetch", url, params, asked)
 end
 
 --- Searches; `page:json()` has the results.
 ---@param keyword string
 ---@param params? table
----@param request? su.RequestOptions
+---@param asked? su.RequestOptions
 ---@return su.Page? page
 ---@return su.Error? err
-function Client:serp(keyword, params, request)
-  return perform(self, "serp", keyword, params, request)
+function Client:serp(keyword, params, asked)
+  return perform(self, "serp", keyword, params, asked)
 end
 
 --- Fetches an image; `page.body` has its bytes.
 ---@param url string
 ---@param params? table
----@param request? su.RequestOptions
+---@param asked? su.RequestOptions
 ---@return su.Page? page
 ---@return su.Error? err
-function Client:image(url, params, request)
-  return perform(self, "image", url, params, request)
+function Client:image(url, params, asked)
+  return perform(self, "image", url, params, asked)
 end
 
 --- Calls a plugin, such as "/marketplace/amazon-product". Its parameters are sent unchecked.
 ---@param path string
 ---@param params? table
----@param request? su.RequestOptions
+---@param asked? su.RequestOptions
 ---@return su.Page? page
 ---@return su.Error? err
-function Client:call(path, params, request)
-  return perform(self, "call", path, params, request)
+function Client:call(path, params, asked)
+  return perform(self, "call", path, params, asked)
 end
 
 --- The account's plan and quota, as the vendor words them. Free, and takes no slot.
@@ -179,15 +179,15 @@ end
 --- Input is taken only as there is room for it.
 ---@param urls string[]|fun(): string?
 ---@param params? table
----@param request? su.RequestOptions
+---@param asked? su.RequestOptions
 ---@return fun(): string?, su.Page?, su.Error?
 ---@return any, nil, any
-function Client:each(urls, params, request)
-  local call, batch, taken = self:prepare("fetch", params, request), Batch.new(self), 0
-  if call.problem then
-    options.misuse(call.problem)
+function Client:each(urls, params, asked)
+  local template, batch, taken = self:prepare("fetch", params, asked), Batch.new(self), 0
+  if template.problem then
+    options.misuse(template.problem)
   elseif type(urls) ~= "table" and type(urls) ~= "function" then
-    options.misuse("each takes a list or an iterator of URLs, not " .. text.describe(urls))
+    options.misuse("each takes a list or an iterator of URLs, not " .. messages.describe(urls))
   end
 
   ---@type (string[]|fun(): string?)?
@@ -204,10 +204,10 @@ function Client:each(urls, params, request)
       if url == nil then
         return
       elseif type(url) ~= "string" then
-        options.misuse(("URL %d is not a string but %s"):format(taken + 1, text.describe(url)))
+        options.misuse(("URL %d is not a string but %s"):format(taken + 1, messages.describe(url)))
       end
       taken = taken + 1
-      batch:add(call, url)
+      batch:add(template, url)
     end
   end
 

@@ -12,8 +12,8 @@ local options = require "su.util.options"
 local output = require "su.job.output"
 local scheduler = require "su.runtime.scheduler"
 local settings = require "su.request.settings"
-local tally = require "su.request.counters"
-local text = require "su.util.messages"
+local counters = require "su.request.counters"
+local messages = require "su.util.messages"
 
 ---@class su.Recipe: su.JobOptions
 ---@field start string|su.Link|(string|su.Link)[]|function
@@ -47,11 +47,11 @@ local RECIPE_TYPES = {
 ---@field feeder su.Feeder
 ---@field client su.Client
 ---@field private number integer
----@field private calls table<string, su.Call>
+---@field private templates table<string, su.Template>
 ---@field private work su.Work What the next step will commit.
 ---@field private handlers su.Handlers
 ---@field private unsaved table<su.Visit, su.Request>
----@field private news su.News
+---@field private step su.Step
 ---@field problem? any
 local Crawl = {}
 Crawl.__index = Crawl
@@ -68,29 +68,29 @@ end
 
 ---@private
 ---@param link su.Link
----@return su.Call
-function Crawl:call_for(link)
+---@return su.Template
+function Crawl:template_for(link)
   local special = link.method or link.body or link.headers
   local name = link.params and (link.endpoint or "fetch") .. json.encode(link.params) or link.endpoint or "fetch"
-  local call = not special and self.calls[name]
-  if not call then
-    call = self.client:prepare(link.endpoint or "fetch", options.merge(self.recipe.params, link.params),
+  local template = not special and self.templates[name]
+  if not template then
+    template = self.client:prepare(link.endpoint or "fetch", options.merge(self.recipe.params, link.params),
       { method = link.method, body = link.body, headers = link.headers })
-    if call.wire then
-      call.wire.needs_lease = self.job.store.shared
+    if template.spec then
+      template.spec.needs_lease = self.job.store.shared
     end
-    self.calls[name] = not special and call or self.calls[name]
+    self.templates[name] = not special and template or self.templates[name]
   end
-  return call
+  return template
 end
 
 --- Raises on a mistake in a link now, while its author can still be told.
 ---@param link su.Link
 function Crawl:check(link)
   if not self.recipe.handlers[link.handler or "start"] then
-    options.misuse(text.unknown("handler", link.handler or "start", self.recipe.handlers))
+    options.misuse(messages.unknown("handler", link.handler or "start", self.recipe.handlers))
   end
-  self:call_for(link)
+  self:template_for(link)
 end
 
 ---@param visit su.Visit
@@ -126,12 +126,12 @@ function Crawl:begin(visit)
   if visit.page then
     self.handlers:add(visit)
   elseif link.problem then
-    scheduler.report(text.printable(link.problem))
+    scheduler.report(messages.printable(link.problem))
     local err = errors.new { kind = "invalid_request", message = link.problem, url = link.url, attempts = 0 }
-    tally.fail(err)
+    counters.fail(err)
     self:fail(visit, err)
   else
-    self.batch:add(self:call_for(link), link.url, visit)
+    self.batch:add(self:template_for(link), link.url, visit)
   end
 end
 
@@ -156,13 +156,13 @@ function Crawl:sync()
     work.saves[#work.saves + 1], self.unsaved[visit] = visit:save(request), nil
   end
   work.want, work.max_pages = self:room(), self.recipe.max_pages
-  if self.news.waiting < work.want and not self.news.full then
+  if self.step.waiting < work.want and not self.step.full then
     work.offers = self.feeder:take()
   end
-  self.news = self.job:sync(self.number, work)
-  self.result.duplicates = self.result.duplicates + self.news.duplicates
-  self.result.unfinished = self.news.unfinished
-  for _, claim in ipairs(self.news.claims) do
+  self.step = self.job:sync(self.number, work)
+  self.result.duplicates = self.result.duplicates + self.step.duplicates
+  self.result.unfinished = self.step.unfinished
+  for _, claim in ipairs(self.step.claims) do
     self:begin(Visit.new(self, claim))
   end
 end
@@ -187,10 +187,10 @@ end
 
 ---@private
 ---@return boolean
-function Crawl:has_news()
-  local work, feedable = self.work, self.feeder.entries[1] and not self.news.full
+function Crawl:has_work()
+  local work, feedable = self.work, self.feeder.entries[1] and not self.step.full
   return (work.outcomes[1] or work.returns[1] or next(self.unsaved)
-    or self:room() > 0 and (self.news.waiting > 0 or feedable)) and true or false
+    or self:room() > 0 and (self.step.waiting > 0 or feedable)) and true or false
 end
 
 function Crawl:loop()
@@ -205,19 +205,19 @@ function Crawl:loop()
     if self.handlers.arrived.size > 0 then
       self.handlers:take_turn()
     end
-    if self.batch.news or self:has_news() then
-      self.batch.news = nil
+    if self.batch.values or self:has_work() then
+      self.batch.values = nil
       self:sync()
     end
-    if self.handlers.arrived.size == 0 and not self:has_news() then
-      local fed = self.news.full or self.feeder.done and not self.feeder.entries[1]
+    if self.handlers.arrived.size == 0 and not self:has_work() then
+      local fed = self.step.full or self.feeder.done and not self.feeder.entries[1]
       local idle = self.batch.size + self.handlers.unfinished == 0
-      if idle and (self:is_stopping() or fed and self.news.unfinished == 0) then
+      if idle and (self:is_stopping() or fed and self.step.unfinished == 0) then
         return
       elseif self:room() > 0 then
         self.job.store:watch(self.number, on_change)
       end
-      if not self.batch.news then
+      if not self.batch.values then
         self.batch:wait()
       end
     end
@@ -235,14 +235,14 @@ function Crawl.run_in(recipe, client, job)
     job = job,
     number = job:begin_crawl(options.merge(client.settings.params, recipe.params)),
     batch = Batch.new(client),
-    calls = setmetatable({}, { __mode = "v" }),
+    templates = setmetatable({}, { __mode = "v" }),
     work = no_work(),
     unsaved = {},
-    news = { claims = {}, waiting = 0, unfinished = 0, duplicates = 0, full = false },
+    step = { claims = {}, waiting = 0, unfinished = 0, duplicates = 0, full = false },
     result = { done = 0, failed = 0, duplicates = 0, unfinished = 0 },
   }, Crawl)
   if client.budget and job.store.shared then
-    client.budget.purse = (job.store --[[@as su.RedisStore]]):purse()
+    client.budget.allowance = (job.store --[[@as su.RedisStore]]):allowance()
   end
   self.handlers = Handlers.new(recipe, function(visit)
     self:conclude(visit)

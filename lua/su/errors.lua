@@ -1,5 +1,5 @@
 --- The error that a failed request returns, and what each kind means.
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 ---@class su.Error
 ---@field kind string What went wrong; branch on this. docs/errors.md lists the kinds.
@@ -28,23 +28,23 @@ local Error = {}
 
 ---@class su.Kind
 ---@field [1] string The hint.
----@field outcome? "barred"|"refused"|"struck" What it means to the gate.
+---@field outcome? "closed"|"refused"|"ban_risk" What it means to the gate.
 ---@field transient? boolean
 
 local errors = {}
 
 ---@type table<string, su.Kind>
 errors.kinds = {
-  missing_key = { "The API saw no key. Check that base_url points at the API itself.", outcome = "barred" },
-  bad_key = { "Check the key for typos, and that it has not been rotated or revoked.", outcome = "barred" },
-  no_subscription = { "Choose or renew a plan in the vendor's dashboard.", outcome = "barred" },
-  quota = { "Upgrade the plan, raise the cap, or wait for the next period.", outcome = "barred" },
-  credit_limit = { "The card is being charged, which often takes a minute. Else pay the invoice.", outcome = "barred" },
-  payment_failed = { "Update the card and pay the open invoice; a new plan does not clear it.", outcome = "barred" },
-  banned = { "Stop for some minutes, and mend what was failing. If it lasts, ask support.", outcome = "barred" },
+  missing_key = { "The API saw no key. Check that base_url points at the API itself.", outcome = "closed" },
+  bad_key = { "Check the key for typos, and that it has not been rotated or revoked.", outcome = "closed" },
+  no_subscription = { "Choose or renew a plan in the vendor's dashboard.", outcome = "closed" },
+  quota = { "Upgrade the plan, raise the cap, or wait for the next period.", outcome = "closed" },
+  credit_limit = { "The card is being charged, which often takes a minute. Else pay the invoice.", outcome = "closed" },
+  payment_failed = { "Update the card and pay the open invoice; a new plan does not clear it.", outcome = "closed" },
+  banned = { "Stop for some minutes, and mend what was failing. If it lasts, ask support.", outcome = "closed" },
   concurrency = { "Check the plan's limit, and who else uses this key.", outcome = "refused", transient = true },
-  invalid_request = { "Mend the URL or the parameters; the same request will fail again.", outcome = "struck" },
-  forbidden = { "The vendor will not fetch this. Leave it out, or ask support.", outcome = "struck" },
+  invalid_request = { "Mend the URL or the parameters; the same request will fail again.", outcome = "ban_risk" },
+  forbidden = { "The vendor will not fetch this. Leave it out, or ask support.", outcome = "ban_risk" },
   blocked = { "Try another proxy_country, a dearer setting, or again in a few minutes.", transient = true },
   not_found = { "The page or its host does not exist. Take it off the list." },
   target_down = { "The site is failing. Try again in some minutes.", transient = true },
@@ -66,7 +66,7 @@ errors.kinds = {
 ---@param kind string
 ---@return boolean
 function errors.stops_work(kind)
-  return kind == "budget" or (errors.kinds[kind] or {}).outcome == "barred"
+  return kind == "budget" or (errors.kinds[kind] or {}).outcome == "closed"
 end
 
 ---@param err su.Error
@@ -75,11 +75,11 @@ function Error.__tostring(err)
   local facts = {}
   facts[#facts + 1] = err.status and "HTTP " .. err.status
   facts[#facts + 1] = err.code and not err.message:find(err.code, 1, true) and err.code or nil
-  facts[#facts + 1] = err.url and text.shorten(tostring(err.url), 200)
+  facts[#facts + 1] = err.url and messages.shorten(tostring(err.url), 200)
   facts[#facts + 1] = (err.attempts or 0) > 1 and err.attempts .. " attempts" or nil
   facts[#facts + 1] = err.request_id and "request " .. err.request_id
   local known = #facts > 0 and " (" .. table.concat(facts, ", ") .. ")" or ""
-  return text.printable(("%s: %s%s. %s"):format(err.kind, err.message:gsub("%.$", ""), known, err.hint or ""))
+  return messages.printable(("%s: %s%s. %s"):format(err.kind, err.message:gsub("%.$", ""), known, err.hint or ""))
 end
 
 ---@return string

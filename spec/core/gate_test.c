@@ -157,7 +157,7 @@ static void a_death_brings_no_burst_and_no_stall(void **state) {
 static void a_bad_key_costs_three_requests_and_then_one_a_minute(void **state) {
     (void)state;
     struct world *world = new_world(1, 100, 1);
-    world->verdict = SU_BARRED;
+    world->verdict = SU_ACCOUNT_CLOSED;
     for (int i = 0; i < 3; i++)
         join(world, &world->members[i], 100, ENDLESS);
     for (int second = 0; second < 150; second++) {
@@ -180,7 +180,7 @@ static void failures_that_count_toward_a_ban_are_paced(void **state) {
         for (int i = 0; i <= round % MOST_MEMBERS; i++)
             join(world, &world->members[i], 400, ENDLESS);
         run_for(world, round % 2 ? 0 : 5);
-        world->verdict = SU_STRUCK;
+        world->verdict = SU_BAN_RISK;
         for (int period = 0; period < 6; period++) {
             world->sent = 0;
             run_for(world, 10);
@@ -197,7 +197,7 @@ static void members_beyond_the_last_row_wait(void **state) {
     (void)state;
     static struct su_ledger ledger;
     su_ledger_init(&ledger);
-    ledger.standing = (struct su_standing){.trust = SU_TRUSTED, .trial_size = 3};
+    ledger.health = (struct su_key_health){.trust = SU_TRUSTED, .trial_size = 3};
     for (uint64_t member = 1; member <= SU_MAX_ROWS + 1; member++) {
         struct su_gate gate = {.member = member, .joined = true};
         su_gate_propose(&gate, &ledger, &(struct su_demand){.queued = 1, .ceiling = 1000, .room = 1000}, 1);

@@ -16,7 +16,7 @@ struct member {
 
 struct flight {
     struct member *member; /* NULL once its sender cannot see it */
-    struct su_news news;
+    struct su_report report;
     bool counted; /* by the API */
     double sent_at, ends_at, silent_at;
 };
@@ -51,7 +51,7 @@ static inline void join(struct world *world, struct member *member, int ceiling,
 
 static inline void wake_all(struct world *world) {
     for (int i = 0; i < MOST_MEMBERS; i++)
-        world->members[i].woken |= world->members[i].gate.proposal.hungry;
+        world->members[i].woken |= world->members[i].gate.proposal.wants_more;
 }
 
 /* With `noticed`, as on one machine; otherwise only its lease tells. */
@@ -67,16 +67,16 @@ static inline void kill_member(struct world *world, struct member *member, bool 
 }
 
 static inline void report(struct flight *flight, enum su_outcome outcome, double now) {
-    struct su_news news = flight->news;
-    news.outcome = outcome;
-    news.seconds = now - flight->sent_at;
-    su_gate_report(&flight->member->gate, &news, &(struct su_closure){.kind = "quota"});
+    struct su_report report = flight->report;
+    report.outcome = outcome;
+    report.seconds = now - flight->sent_at;
+    su_gate_report(&flight->member->gate, &report, &(struct su_error){.kind = "quota"});
     flight->member->woken = true;
 }
 
 static inline void lose_connection(struct world *world, struct flight *flight) {
     if (flight->member) {
-        flight->news.announced = 0;
+        flight->report.announced = 0;
         report(flight, SU_LOST, world->now);
         flight->member = NULL;
     }
@@ -91,10 +91,10 @@ static inline void send_one(struct world *world, struct member *member) {
     struct su_slot slot = su_gate_take(&member->gate);
     world->flights[world->flight_count++] = (struct flight){
         .member = member,
-        .news = {.outcome = room ? world->verdict : SU_REFUSED,
-                 .slot = slot,
-                 .announced = world->announces ? world->limit : 0,
-                 .remaining = MAX(0, world->limit - world->stranger - world->counted)},
+        .report = {.outcome = room ? world->verdict : SU_REFUSED,
+                   .slot = slot,
+                   .announced = world->announces ? world->limit : 0,
+                   .remaining = MAX(0, world->limit - world->stranger - world->counted)},
         .counted = counted,
         .sent_at = world->now,
         .ends_at = world->now + seconds,
@@ -108,7 +108,7 @@ static inline void send_one(struct world *world, struct member *member) {
     member->served_at = world->now;
 }
 
-/* A conflict is a proposal that the store turns down, as when another member was quicker. */
+/* A conflict is a proposal that the backend turns down, as when another member was quicker. */
 static inline void decide(struct world *world, struct member *member) {
     struct su_demand demand = {member->queued, member->ceiling, SU_MAX_SLOTS, false, world->round_trip};
     static struct su_ledger discarded;
@@ -132,16 +132,16 @@ static inline void land(struct world *world) {
         if (flight->ends_at <= world->now) {
             world->counted -= flight->counted;
             if (flight->member) {
-                report(flight, flight->news.outcome, world->now);
-                flight->member->queued += flight->news.outcome == SU_REFUSED;
+                report(flight, flight->report.outcome, world->now);
+                flight->member->queued += flight->report.outcome == SU_REFUSED;
             }
             *flight = world->flights[--world->flight_count];
         } else if (flight->silent_at <= world->now) {
             flight->silent_at = SU_NEVER;
             struct flight silent = *flight;
-            silent.news.announced = 0;
+            silent.report.announced = 0;
             if (flight->member)
-                report(&silent, SU_SILENT, world->now);
+                report(&silent, SU_TRIAL_PASSED, world->now);
         }
     }
 }

@@ -11,8 +11,8 @@
 ---@field await_input fun(self: su.Engine, descriptor: integer, id: integer)
 ---@field await_interrupt fun(self: su.Engine, descriptor: integer, id: integer) Also ends all sending.
 
---- How to send a request, apart from its URL.
----@class su.Wire
+--- How to send an attempt, apart from its URL.
+---@class su.AttemptSpec
 ---@field method string
 ---@field headers string Each ends in a newline.
 ---@field body? string
@@ -29,7 +29,7 @@
 ---@field timeout? number
 ---@field time_limit number
 
---- How a send ended. It is a page unless it has a `kind`.
+--- How an attempt ended. It is a page unless it has a `kind`.
 ---@class su.Answer
 ---@field status? integer
 ---@field head? string
@@ -60,10 +60,10 @@
 ---@field version string
 ---@field now fun(): number Seconds on a clock that only goes forward.
 ---@field start fun(): su.Engine
----@field open_account fun(engine: su.Engine, setup: table, store: string|lightuserdata): lightuserdata
+---@field open_account fun(engine: su.Engine, setup: table, backend: string|lightuserdata): lightuserdata
 ---@field account_state fun(engine: su.Engine, account: lightuserdata): su.AccountState
----@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, wire: su.Wire, url: string, site: string, fresh_connection?: boolean): lightuserdata
----@field withdraw fun(engine: su.Engine, request: lightuserdata)
+---@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean): lightuserdata
+---@field withdraw fun(engine: su.Engine, attempt: lightuserdata)
 ---@field header fun(head: string, name?: string): string?
 ---@field relay_listen fun(engine: su.Engine): string?, string?
 ---@field relay_accept fun(engine: su.Engine, path: string): true?, string?

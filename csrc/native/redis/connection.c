@@ -5,125 +5,128 @@
 #include <stdio.h>
 #include <string.h>
 
-static void note(struct su_link *link, const char *problem) {
-    if (!link->problem[0])
-        snprintf(link->problem, sizeof link->problem, "%.99s", problem);
+static void set_problem(struct su_connection *connection, const char *problem) {
+    if (!connection->problem[0])
+        snprintf(connection->problem, sizeof connection->problem, "%.99s", problem);
 }
 
-static void set_events(struct su_link *link, int events) {
-    if (events != link->events)
-        su_poller_watch(link->poller, link->fd, link->events = events, &link->watch);
+static void set_events(struct su_connection *connection, int events) {
+    if (events != connection->events)
+        su_poller_watch(connection->poller, connection->fd, connection->events = events, &connection->watch);
 }
 
-static void add_read(void *link) {
-    set_events(link, ((struct su_link *)link)->events | SU_READ);
+static void add_read(void *connection) {
+    set_events(connection, ((struct su_connection *)connection)->events | SU_READ);
 }
 
-static void drop_read(void *link) {
-    set_events(link, ((struct su_link *)link)->events & ~SU_READ);
+static void drop_read(void *connection) {
+    set_events(connection, ((struct su_connection *)connection)->events & ~SU_READ);
 }
 
-static void add_write(void *link) {
-    set_events(link, ((struct su_link *)link)->events | SU_WRITE);
+static void add_write(void *connection) {
+    set_events(connection, ((struct su_connection *)connection)->events | SU_WRITE);
 }
 
-static void drop_write(void *link) {
-    set_events(link, ((struct su_link *)link)->events & ~SU_WRITE);
+static void drop_write(void *connection) {
+    set_events(connection, ((struct su_connection *)connection)->events & ~SU_WRITE);
 }
 
 /* hiredis calls this as it frees the connection, whoever asked for that. */
 static void on_gone(void *pointer) {
-    struct su_link *link = pointer;
-    set_events(link, 0);
-    su_timer_set(&link->poller->timers, &link->deadline, SU_NEVER);
-    link->context = NULL;
-    link->unanswered = 0;
+    struct su_connection *connection = pointer;
+    set_events(connection, 0);
+    su_timer_set(&connection->poller->timers, &connection->deadline, SU_NEVER);
+    connection->context = NULL;
+    connection->unanswered = 0;
 }
 
 static void on_ready(struct su_watch *watch, int fd, int events) {
-    struct su_link *link = SU_OWNER(watch, struct su_link, watch);
+    struct su_connection *connection = SU_OWNER(watch, struct su_connection, watch);
     (void)fd;
     if (events & SU_READ)
-        redisAsyncHandleRead(link->context);
-    if (events & SU_WRITE && link->context)
-        redisAsyncHandleWrite(link->context);
+        redisAsyncHandleRead(connection->context);
+    if (events & SU_WRITE && connection->context)
+        redisAsyncHandleWrite(connection->context);
 }
 
 static void on_deadline(struct su_timer *timer) {
-    struct su_link *link = SU_OWNER(timer, struct su_link, deadline);
-    note(link, "no answer");
-    su_link_close(link);
+    struct su_connection *connection = SU_OWNER(timer, struct su_connection, deadline);
+    set_problem(connection, "no answer");
+    su_connection_close(connection);
 }
 
 /* A refused password or database shows in the next command's failure. */
-static void on_greeted(redisAsyncContext *context, void *pointer, void *link) {
+static void on_setup_reply(redisAsyncContext *context, void *pointer, void *connection) {
     const redisReply *reply = pointer;
     if (reply && reply->type == REDIS_REPLY_ERROR) {
-        note(link, reply->str);
+        set_problem(connection, reply->str);
         redisAsyncFree(context);
     }
 }
 
-static bool connect_link(struct su_link *link) {
-    const struct su_address *address = &link->address;
+static bool connect_now(struct su_connection *connection) {
+    const struct su_address *address = &connection->address;
     redisAsyncContext *context = redisAsyncConnect(address->host, address->port);
-    link->problem[0] = '\0';
+    connection->problem[0] = '\0';
     if (!context || context->err) {
-        note(link, context ? context->errstr : "out of memory");
+        set_problem(connection, context ? context->errstr : "out of memory");
         if (context)
             redisAsyncFree(context);
         return false;
     }
-    link->context = context;
-    link->fd = context->c.fd;
-    link->watch.ready = on_ready;
-    link->deadline.fire = on_deadline;
-    fcntl(link->fd, F_SETFD, FD_CLOEXEC);
-    context->ev.data = link;
+    connection->context = context;
+    connection->fd = context->c.fd;
+    connection->watch.ready = on_ready;
+    connection->deadline.fire = on_deadline;
+    fcntl(connection->fd, F_SETFD, FD_CLOEXEC);
+    context->ev.data = connection;
     context->ev.addRead = add_read;
     context->ev.delRead = drop_read;
     context->ev.addWrite = add_write;
     context->ev.delWrite = drop_write;
     context->ev.cleanup = on_gone;
     if (address->user[0])
-        redisAsyncCommand(context, on_greeted, link, "AUTH %s %s", address->user, address->password);
+        redisAsyncCommand(context, on_setup_reply, connection, "AUTH %s %s", address->user, address->password);
     else if (address->password[0])
-        redisAsyncCommand(context, on_greeted, link, "AUTH %s", address->password);
+        redisAsyncCommand(context, on_setup_reply, connection, "AUTH %s", address->password);
     if (address->database)
-        redisAsyncCommand(context, on_greeted, link, "SELECT %d", address->database);
+        redisAsyncCommand(context, on_setup_reply, connection, "SELECT %d", address->database);
     return true;
 }
 
-bool su_link_send(struct su_link *link, redisCallbackFn *callback, void *data, int count, const char **words,
-                  const size_t *sizes) {
-    if (!link->context && !connect_link(link))
+bool su_connection_send(struct su_connection *connection, redisCallbackFn *callback, void *data, int count,
+                        const char **words, const size_t *sizes) {
+    if (!connection->context && !connect_now(connection))
         return false;
-    if (redisAsyncCommandArgv(link->context, callback, data, count, words, sizes) != REDIS_OK) {
-        note(link, "the connection is closing");
+    if (redisAsyncCommandArgv(connection->context, callback, data, count, words, sizes) != REDIS_OK) {
+        set_problem(connection, "the connection is closing");
         return false;
     }
-    if (link->unanswered++ == 0)
-        su_timer_set(&link->poller->timers, &link->deadline, su_now() + link->patience);
+    if (connection->unanswered++ == 0)
+        su_timer_set(&connection->poller->timers, &connection->deadline, su_now() + connection->reply_timeout);
     return true;
 }
 
-bool su_link_heard(struct su_link *link, const redisAsyncContext *context, const redisReply *reply) {
+bool su_connection_replied(struct su_connection *connection, const redisAsyncContext *context,
+                           const redisReply *reply) {
     if (!reply) {
-        note(link, context->c.err ? context->c.errstr : "the connection was closed");
+        set_problem(connection, context->c.err ? context->c.errstr : "the connection was closed");
         return false;
     }
-    link->unanswered = MAX(0, link->unanswered - 1);
-    su_timer_set(&link->poller->timers, &link->deadline, link->unanswered ? su_now() + link->patience : SU_NEVER);
+    connection->unanswered = MAX(0, connection->unanswered - 1);
+    su_timer_set(&connection->poller->timers, &connection->deadline,
+                 connection->unanswered ? su_now() + connection->reply_timeout : SU_NEVER);
     return true;
 }
 
-void su_link_wait(struct su_link *link, double deadline) {
-    struct pollfd wanted = {.fd = link->fd, .events = (short)(POLLIN | (link->events & SU_WRITE ? POLLOUT : 0))};
+void su_connection_wait(struct su_connection *connection, double deadline) {
+    struct pollfd wanted = {.fd = connection->fd,
+                            .events = (short)(POLLIN | (connection->events & SU_WRITE ? POLLOUT : 0))};
     if (poll(&wanted, 1, (int)MAX(1, (deadline - su_now()) * 1000)) > 0)
-        on_ready(&link->watch, link->fd, wanted.revents == POLLOUT ? SU_WRITE : SU_READ);
+        on_ready(&connection->watch, connection->fd, wanted.revents == POLLOUT ? SU_WRITE : SU_READ);
 }
 
-void su_link_close(struct su_link *link) {
-    if (link->context)
-        redisAsyncFree(link->context);
+void su_connection_close(struct su_connection *connection) {
+    if (connection->context)
+        redisAsyncFree(connection->context);
 }

@@ -1,6 +1,6 @@
 /* A connection to Redis on the engine's thread. It is made when a command needs it, and made again after it fails. */
-#ifndef SU_REDIS_LINK_H
-#define SU_REDIS_LINK_H
+#ifndef SU_REDIS_CONNECTION_H
+#define SU_REDIS_CONNECTION_H
 
 #include "gate/backend.h"
 
@@ -11,11 +11,11 @@ struct su_address {
     int port, database;
 };
 
-struct su_link {
+struct su_connection {
     /* Set by the owner. */
     struct su_address address;
     struct su_poller *poller;
-    double patience; /* seconds without a reply, after which the connection counts as dead */
+    double reply_timeout; /* seconds without a reply, after which the connection counts as dead */
 
     char problem[100]; /* why the last command got no reply */
     redisAsyncContext *context;
@@ -26,20 +26,20 @@ struct su_link {
 
 /*
  * Returns false if Redis cannot be reached. Otherwise `callback` gets the reply, or NULL if the connection fails
- * first, and must pass it to su_link_heard().
+ * first, and must pass it to su_connection_replied().
  */
-bool su_link_send(struct su_link *link, redisCallbackFn *callback, void *data, int count, const char **words,
-                  const size_t *sizes);
+bool su_connection_send(struct su_connection *connection, redisCallbackFn *callback, void *data, int count,
+                        const char **words, const size_t *sizes);
 
 /* Returns false if there is no reply. */
-bool su_link_heard(struct su_link *link, const redisAsyncContext *context, const redisReply *reply);
+bool su_connection_replied(struct su_connection *connection, const redisAsyncContext *context, const redisReply *reply);
 
 /* Blocks until the connection has made some progress. Only for when the engine is stopping. */
-void su_link_wait(struct su_link *link, double deadline);
+void su_connection_wait(struct su_connection *connection, double deadline);
 
-void su_link_close(struct su_link *link);
+void su_connection_close(struct su_connection *connection);
 
 /* Returns NULL when memory runs out. */
-struct su_store *su_redis_store(const struct su_address *address);
+struct su_backend *su_redis_backend(const struct su_address *address);
 
 #endif

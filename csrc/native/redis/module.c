@@ -1,4 +1,4 @@
-/* su.native.redis: commands for Lua, answered as events, and the gate's store. */
+/* su.native.redis: commands for Lua, answered as events, and the gate's backend. */
 #include "bind/bind.h"
 #include "native/redis/connection.h"
 
@@ -6,14 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double PATIENCE = 10;
+static const double REPLY_TIMEOUT = 10;
 
 /* Lasts until its engine stops. */
-struct connection {
+struct client {
     struct su_service service;
     struct su_order opening;
     struct su_engine *engine;
-    struct su_link link;
+    struct su_connection connection;
     struct su_timer beat;
     struct command *heartbeat;
 };
@@ -21,10 +21,10 @@ struct connection {
 struct command {
     struct su_order order;
     struct su_event event;
-    struct connection *connection;
+    struct client *client;
     double every; /* for a heartbeat */
     redisReply *reply;
-    char problem[sizeof((struct su_link *)0)->problem];
+    char problem[sizeof((struct su_connection *)0)->problem];
     int count;
     const char **words;
     size_t sizes[];
@@ -66,46 +66,48 @@ static void release_command(struct su_event *event) {
 }
 
 static void answer(struct command *command) {
-    memcpy(command->problem, command->connection->link.problem, sizeof command->problem);
-    su_engine_emit(command->connection->engine, &command->event);
+    memcpy(command->problem, command->client->connection.problem, sizeof command->problem);
+    su_engine_emit(command->client->engine, &command->event);
 }
 
 /* hiredis frees the reply after this call, so its content moves to one of our own. */
 static void on_reply(redisAsyncContext *context, void *pointer, void *data) {
     struct command *command = data;
     redisReply *reply = pointer;
-    if (su_link_heard(&command->connection->link, context, reply) && (command->reply = malloc(sizeof *reply))) {
+    if (su_connection_replied(&command->client->connection, context, reply) &&
+        (command->reply = malloc(sizeof *reply))) {
         *command->reply = *reply;
         *reply = (redisReply){.type = REDIS_REPLY_NIL};
     }
     answer(command);
 }
 
-static void on_beaten(redisAsyncContext *context, void *reply, void *link) {
-    su_link_heard(link, context, reply);
+static void on_heartbeat_reply(redisAsyncContext *context, void *reply, void *connection) {
+    su_connection_replied(connection, context, reply);
 }
 
 static void on_beat(struct su_timer *timer) {
-    struct connection *connection = SU_OWNER(timer, struct connection, beat);
-    struct command *command = connection->heartbeat;
-    su_link_send(&connection->link, on_beaten, &connection->link, command->count, command->words, command->sizes);
-    su_timer_set(&connection->link.poller->timers, timer, su_now() + command->every);
+    struct client *client = SU_OWNER(timer, struct client, beat);
+    struct command *command = client->heartbeat;
+    su_connection_send(&client->connection, on_heartbeat_reply, &client->connection, command->count, command->words,
+                       command->sizes);
+    su_timer_set(&client->connection.poller->timers, timer, su_now() + command->every);
 }
 
-static void set_heartbeat(struct connection *connection, struct command *command) {
-    free(connection->heartbeat);
-    connection->heartbeat = command;
-    su_timer_set(&connection->link.poller->timers, &connection->beat, SU_NEVER);
+static void set_heartbeat(struct client *client, struct command *command) {
+    free(client->heartbeat);
+    client->heartbeat = command;
+    su_timer_set(&client->connection.poller->timers, &client->beat, SU_NEVER);
     if (command && command->count)
-        on_beat(&connection->beat);
+        on_beat(&client->beat);
 }
 
 static void on_ordered(struct su_order *order) {
     struct command *command = SU_OWNER(order, struct command, order);
     if (command->every > 0)
-        set_heartbeat(command->connection, command);
-    else if (!su_link_send(&command->connection->link, on_reply, command, command->count, command->words,
-                           command->sizes))
+        set_heartbeat(command->client, command);
+    else if (!su_connection_send(&command->client->connection, on_reply, command, command->count, command->words,
+                                 command->sizes))
         answer(command);
 }
 
@@ -128,7 +130,7 @@ static void order_command(lua_State *L, int64_t id, double every) {
     *command = (struct command){
         .order.run = on_ordered,
         .event = {.type = SU_FOREIGN, .id = id, .release = release_command, .unpack = unpack_reply},
-        .connection = lua_touserdata(L, 2),
+        .client = lua_touserdata(L, 2),
         .every = every,
         .count = count,
         .words = (const char **)(command->sizes + count),
@@ -145,13 +147,13 @@ static void order_command(lua_State *L, int64_t id, double every) {
     su_engine_order(engine, &command->order, NULL);
 }
 
-/* send(engine, connection, id, words) */
+/* send(engine, client, id, words) */
 static int send_command(lua_State *L) {
     order_command(L, luaL_checkinteger(L, 3), 0);
     return 0;
 }
 
-/* heartbeat(engine, connection, seconds, words) repeats a command however busy the script is. No words end it. */
+/* heartbeat(engine, client, seconds, words) repeats a command however busy the script is. No words end it. */
 static int heartbeat(lua_State *L) {
     order_command(L, 0, luaL_checknumber(L, 3));
     return 0;
@@ -177,41 +179,41 @@ static struct su_address check_address(lua_State *L) {
     return address;
 }
 
-static void close_connection(struct su_service *service) {
-    struct connection *connection = SU_OWNER(service, struct connection, service);
-    set_heartbeat(connection, NULL);
-    su_link_close(&connection->link);
-    free(connection);
+static void close_client(struct su_service *service) {
+    struct client *client = SU_OWNER(service, struct client, service);
+    set_heartbeat(client, NULL);
+    su_connection_close(&client->connection);
+    free(client);
 }
 
 static void on_opening(struct su_order *order) {
-    struct connection *connection = SU_OWNER(order, struct connection, opening);
-    su_engine_serve(connection->engine, &connection->service);
+    struct client *client = SU_OWNER(order, struct client, opening);
+    su_engine_serve(client->engine, &client->service);
 }
 
 /* connect(engine, address) */
 static int connect_to(lua_State *L) {
     struct su_engine *engine = su_check_engine(L, 1)->engine;
     struct su_address address = check_address(L);
-    struct connection *connection = malloc(sizeof *connection);
-    if (!connection)
+    struct client *client = malloc(sizeof *client);
+    if (!client)
         return luaL_error(L, "not enough memory");
-    *connection = (struct connection){
-        .service.close = close_connection,
+    *client = (struct client){
+        .service.close = close_client,
         .opening.run = on_opening,
         .beat.fire = on_beat,
         .engine = engine,
-        .link = {.address = address, .poller = su_engine_poller(engine), .patience = PATIENCE},
+        .connection = {.address = address, .poller = su_engine_poller(engine), .reply_timeout = REPLY_TIMEOUT},
     };
-    su_engine_order(engine, &connection->opening, NULL);
-    lua_pushlightuserdata(L, connection);
+    su_engine_order(engine, &client->opening, NULL);
+    lua_pushlightuserdata(L, client);
     return 1;
 }
 
-/* gate_store(address) returns a store, which must go to su.core.open_account at once. */
-static int gate_store(lua_State *L) {
+/* gate_backend(address) returns a backend, which must go to su.core.open_account at once. */
+static int gate_backend(lua_State *L) {
     struct su_address address = check_address(L);
-    lua_pushlightuserdata(L, su_redis_store(&address));
+    lua_pushlightuserdata(L, su_redis_backend(&address));
     return 1;
 }
 
@@ -219,7 +221,7 @@ SU_EXPORT int luaopen_su_native_redis(lua_State *L) {
     static const luaL_Reg functions[] = {{"connect", connect_to},
                                          {"send", send_command},
                                          {"heartbeat", heartbeat},
-                                         {"gate_store", gate_store},
+                                         {"gate_backend", gate_backend},
                                          {NULL, NULL}};
     lua_newtable(L);
     luaL_setfuncs(L, functions, 0);

@@ -12,7 +12,7 @@ local outcome = require "su.cli.outcome"
 local output = require "su.job.output"
 local scheduler = require "su.runtime.scheduler"
 local session = require "su.cli.session"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local command = {}
 
@@ -87,9 +87,9 @@ local function open_sources(args)
 end
 
 ---@param sources function
----@param call su.Call
+---@param template su.Template
 ---@param cap? number
-local function dry_run(sources, call, cap)
+local function dry_run(sources, template, cap)
   local store, count, repeats, bad = require("su.job.sqlite_store").open(""), 0, 0, 0
   local offers = {}
   local function flush()
@@ -98,10 +98,10 @@ local function dry_run(sources, call, cap)
   end
   for source in sources do
     local link = Feeder.link_of(source)
-    local address, problem = call:address(link.url)
+    local address, problem = template:address(link.url)
     if link.problem or not address then
       bad = bad + 1
-      scheduler.report(text.printable(link.problem or link.url .. ": " .. problem))
+      scheduler.report(messages.printable(link.problem or link.url .. ": " .. problem))
     else
       offers[#offers + 1] = Visit.entry { url = link.url }
     end
@@ -110,7 +110,7 @@ local function dry_run(sources, call, cap)
     end
   end
   flush()
-  print(("%d URLs, at most %.14g credits"):format(count, math.min(count * call.credits, cap or math.huge)))
+  print(("%d URLs, at most %.14g credits"):format(count, math.min(count * template.credits, cap or math.huge)))
   if repeats + bad > 0 then
     print(("left out: %d repeated, %d not valid"):format(repeats, bad))
   end
@@ -137,12 +137,12 @@ function command.run(args, process)
     check_files(args)
     flags.apply(args, process)
     local client = Client.new { key = args.dry_run and "never-sent" or nil }
-    local call = client:prepare("fetch")
-    if call.problem then
-      options.misuse(call.problem)
+    local template = client:prepare("fetch")
+    if template.problem then
+      options.misuse(template.problem)
     end
     if args.dry_run then
-      return dry_run(open_sources(args), call, client.settings.max_credits)
+      return dry_run(open_sources(args), template, client.settings.max_credits)
     end
     Account.of(client.settings) -- the engine starts OpenSSL while the files are being opened
     local sources = open_sources(args)

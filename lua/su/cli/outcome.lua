@@ -1,6 +1,6 @@
 --- Turns what went wrong into a message and an exit code.
 local errors = require "su.errors"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local outcome = { DONE = 0, SCRIPT_ERROR = 1, WRONG_USAGE = 2, SOME_FAILED = 3, STOPPED = 4, INTERRUPTED = 130 }
 
@@ -36,7 +36,7 @@ function outcome.of(work)
   end
   ---@type any
   local explained = type(result) == "table" and result or { code = outcome.SCRIPT_ERROR, message = tostring(result) }
-  require("su.runtime.scheduler").report(text.printable_lines(explained.message))
+  require("su.runtime.scheduler").report(messages.printable_lines(explained.message))
   return explained.code
 end
 

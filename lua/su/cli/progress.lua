@@ -4,7 +4,7 @@ local core = require "su.core"
 local events = require "su.runtime.events"
 local native = require "su.native.os"
 local scheduler = require "su.runtime.scheduler"
-local tally = require "su.request.counters"
+local counters = require "su.request.counters"
 
 local SAMPLE_SECONDS, PLAIN_SECONDS, RATE_SECONDS, MOST_SAMPLES = 0.25, 5, 10, 1000
 
@@ -67,7 +67,7 @@ function Progress:line(sample)
   local first = self.recent[1]
   local rate, left = (sample.done - first.done) / math.max(sample.at - first.at, SAMPLE_SECONDS), pages_left()
   return ("%d done, %d failed, %d/%d slots, %.1f/s, %.14g credits%s"):format(
-    tally.total.pages, tally.total.failed, sample.in_flight, sample.limit, rate, sample.credits,
+    counters.total.pages, counters.total.failed, sample.in_flight, sample.limit, rate, sample.credits,
     left and rate > 0 and ", " .. Progress.duration(left / rate) .. " left" or "")
 end
 
@@ -96,7 +96,7 @@ end
 ---@return su.Sample
 function Progress:sample()
   local in_flight, limit = Progress.slots()
-  local total, at = tally.total, core.now() - self.started
+  local total, at = counters.total, core.now() - self.started
   local sample =
     { at = at, in_flight = in_flight, limit = limit, done = total.pages + total.failed, credits = total.credits }
   table.insert(self.recent, sample)

@@ -1,8 +1,8 @@
 --- `--report`: one page with no scripts and nothing to load.
 local Progress = require "su.cli.progress"
 local json = require "su.json"
-local tally = require "su.request.counters"
-local text = require "su.util.messages"
+local counters = require "su.request.counters"
+local messages = require "su.util.messages"
 
 local report = {}
 
@@ -37,7 +37,7 @@ local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&qu
 ---@param value? string
 ---@return string
 local function escape(value)
-  return (json.decode(json.encode(text.printable(value or ""))):gsub("[&<>\"']", ENTITIES))
+  return (json.decode(json.encode(messages.printable(value or ""))):gsub("[&<>\"']", ENTITIES))
 end
 
 ---@param share number From 0 to 1.
@@ -104,7 +104,7 @@ end
 ---@return string
 local function latency()
   local first, last, highest, bars, labels = math.huge, 0, 1, {}, {}
-  for index, count in pairs(tally.latencies) do
+  for index, count in pairs(counters.latencies) do
     first, last, highest = math.min(first, index), math.max(last, index), math.max(highest, count)
   end
   if first > last then
@@ -112,7 +112,7 @@ local function latency()
   end
   local span = last - first + 1
   for index = first, last do
-    local left, top = (index - first) / span, y_at((tally.latencies[index] or 0) / highest)
+    local left, top = (index - first) / span, y_at((counters.latencies[index] or 0) / highest)
     bars[#bars + 1] = ('<rect class="area" x="%.1f" y="%.1f" width="%.1f" height="%.1f"/>')
       :format(x_at(left) + 1, top, x_at(1 / span) - LEFT - 2, y_at(0) - top)
     local milliseconds = 2 ^ (index / 2)

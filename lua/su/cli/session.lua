@@ -8,7 +8,7 @@ local outcome = require "su.cli.outcome"
 local output = require "su.job.output"
 local scheduler = require "su.runtime.scheduler"
 local summary = require "su.cli.summary"
-local tally = require "su.request.counters"
+local counters = require "su.request.counters"
 local tasks = require "su.runtime.tasks"
 
 local session = {}
@@ -17,7 +17,7 @@ local DRAIN_CHECK_SECONDS = 0.1
 
 --- The engine hears of the interrupt directly, so sending stops even while the script is busy.
 ---@param process su.Process
----@param main su.Spot
+---@param main su.Condition
 local function watch_for_interrupt(process, main)
   local listener = { background = true }
   function listener.notify()
@@ -75,7 +75,7 @@ end
 ---@param job su.Job
 ---@return su.Failures
 local function failures_of(job)
-  return options.merge(tally.failures, job.failures)
+  return options.merge(counters.failures, job.failures)
 end
 
 ---@param args table
@@ -97,7 +97,7 @@ function session.run(args, process, work)
   end)
   local failures = failures_of(job)
   code = events.interrupted and outcome.INTERRUPTED or closing ~= outcome.DONE and closing or code
-    or tasks.unheard_failures > 0 and outcome.SCRIPT_ERROR or outcome.of_failures(failures)
+    or tasks.unobserved_failures > 0 and outcome.SCRIPT_ERROR or outcome.of_failures(failures)
 
   local facts = summary.gather(job, progress, failures, code)
   if not args.quiet then

@@ -1,8 +1,8 @@
 --- The closing summary.
 local Progress = require "su.cli.progress"
 local outcome = require "su.cli.outcome"
-local tally = require "su.request.counters"
-local text = require "su.util.messages"
+local counters = require "su.request.counters"
+local messages = require "su.util.messages"
 
 ---@class su.Summary
 ---@field lines string[]
@@ -21,7 +21,7 @@ end
 ---@return { count: integer, example: su.Failure }[]
 function summary.groups(failures)
   local groups = {}
-  for _, kind in ipairs(text.sorted_keys(failures)) do
+  for _, kind in ipairs(messages.sorted_keys(failures)) do
     groups[#groups + 1] = failures[kind]
   end
   table.sort(groups, function(a, b)
@@ -33,7 +33,7 @@ end
 ---@param seconds number
 ---@return string
 local function spending(seconds)
-  local total = tally.total
+  local total = counters.total
   local unknown = total.possibly_billed + Progress.slots() -- with those that nobody waited for
   local parts = { counted(total.credits, "credit") .. (total.cost > 0 and (" ($%.4f)"):format(total.cost) or "") }
   for _, part in ipairs {
@@ -57,7 +57,7 @@ end
 function summary.gather(job, progress, failures, code)
   local lines, status, path = {}, job.status, job.destination.path
   local crawl = (package.loaded["su.crawl"] or {}).latest
-  if tally.total.pages + tally.total.failed + tally.total.requests > 0 or status then
+  if counters.total.pages + counters.total.failed + counters.total.requests > 0 or status then
     lines[1] = spending(progress.seconds or 0)
   end
   if crawl and crawl.result.duplicates > 0 and not job.resumed and status and not job.store.shared then
@@ -70,7 +70,7 @@ function summary.gather(job, progress, failures, code)
       path or "the job", status.done, status.failed, status.unfinished, job.resumed and " (resumed)" or "")
     local advice = (code == outcome.STOPPED or code == outcome.INTERRUPTED) and "The same command goes on from here."
       or shared and not path and "su-lua export writes the job's output."
-      or job.resumed and tally.total.requests == 0 and code ~= outcome.WRONG_USAGE
+      or job.resumed and counters.total.requests == 0 and code ~= outcome.WRONG_USAGE
         and "Nothing was bought again: --retry-failed tries the failures, --fresh starts over."
     lines[#lines + 1] = advice or nil
   end
@@ -82,17 +82,17 @@ end
 function summary.text(facts)
   local lines = {}
   local function add(line)
-    lines[#lines + 1] = text.printable(line) .. "\n"
+    lines[#lines + 1] = messages.printable(line) .. "\n"
   end
   for _, line in ipairs(facts.lines) do
     add(line)
   end
   for _, group in ipairs(facts.groups) do
     local example = group.example
-    add(("%6d %s: %s"):format(group.count, example.kind, text.shorten(example.message, 200)))
+    add(("%6d %s: %s"):format(group.count, example.kind, messages.shorten(example.message, 200)))
     add("       " .. (example.hint or ""))
     add(("       for example %s%s"):format(
-      text.shorten(example.url or "", 200), example.request_id and ", request " .. example.request_id or ""))
+      messages.shorten(example.url or "", 200), example.request_id and ", request " .. example.request_id or ""))
   end
   return table.concat(lines)
 end

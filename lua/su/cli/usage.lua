@@ -6,7 +6,7 @@ local json = require "su.json"
 local outcome = require "su.cli.outcome"
 local policy = require "su.policy"
 local scheduler = require "su.runtime.scheduler"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local command = {}
 
@@ -32,7 +32,7 @@ function command.run(args, process)
       scheduler.report(tostring(err))
       return errors.stops_work(err.kind) and outcome.STOPPED or outcome.SOME_FAILED
     end
-    print(text.printable(json.encode(usage)))
+    print(messages.printable(json.encode(usage)))
   end)
 end
 

@@ -3,7 +3,7 @@ local Visit = require "su.job.visit"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local READ_AHEAD = 256
 
@@ -18,7 +18,7 @@ local LINK_FIELDS = {
   headers = true,
 }
 
----@class su.Feeder: su.Spot
+---@class su.Feeder: su.Condition
 ---@field entries su.Entry[]
 ---@field count integer How many it has read.
 ---@field done? boolean
@@ -34,7 +34,7 @@ function Feeder.link_of(item)
   if type(item) == "string" then
     return { url = item }
   elseif type(item) ~= "table" or type(item.url or item.problem) ~= "string" then
-    options.misuse("a crawl starts from URLs, or tables with a url, not " .. text.describe(item))
+    options.misuse("a crawl starts from URLs, or tables with a url, not " .. messages.describe(item))
   end
   local link = { url = item.url or item.text or "" }
   for name, value in pairs(item) do

@@ -2,9 +2,9 @@
 local Queue = require "su.util.queue"
 local core = require "su.core"
 local scheduler = require "su.runtime.scheduler"
-local tally = require "su.request.counters"
+local counters = require "su.request.counters"
 local tasks = require "su.runtime.tasks"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 --- Between turns the crawl commits, and saves the pages that are still waiting.
 local TURN_SECONDS = 0.02
@@ -57,11 +57,11 @@ function Handlers:handle(visit)
       local id = visit.page.request_id
       local failure = { kind = "handler", message = problem.message, hint = HINT, url = link.url, request_id = id }
       visit:fail(failure, true)
-      tally.fail(failure)
+      counters.fail(failure)
     end
     if not self.reported then
       self.reported = true
-      scheduler.report(text.printable_lines(("error in the handler of %s: %s"):format(link.url, problem.trace)))
+      scheduler.report(messages.printable_lines(("error in the handler of %s: %s"):format(link.url, problem.trace)))
     end
   end
   self.unfinished = self.unfinished - 1

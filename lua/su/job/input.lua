@@ -22,12 +22,12 @@ local function wait_for(file)
   if watching then
     return
   end
-  local spot = {}
-  spot.notify, watching = scheduler.waker(spot), true
-  events.engine():await_input(native.descriptor(file), events.expect(spot))
-  local fine, problem = pcall(tasks.park, spot)
+  local condition = {}
+  condition.notify, watching = scheduler.waker(condition), true
+  events.engine():await_input(native.descriptor(file), events.expect(condition))
+  local fine, problem = pcall(tasks.park, condition)
   watching = false
-  events.forget(spot)
+  events.forget(condition)
   return fine or error(problem, 0)
 end
 

@@ -6,12 +6,12 @@ local native = require "su.native.os"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local settings = require "su.request.settings"
-local tally = require "su.request.counters"
+local counters = require "su.request.counters"
 
 --- What a crawl needs of the place where its state is kept.
 ---@class su.Store
 ---@field shared boolean Other workers use it too, and it keeps the records.
----@field sync fun(self: any, crawl: integer, work: su.Work): su.News One atomic step.
+---@field sync fun(self: any, crawl: integer, work: su.Work): su.Step One atomic step.
 ---@field watch fun(self: any, crawl: integer, wake: fun()) Calls `wake` when others may have changed something.
 ---@field requeue fun(self: any, all?: boolean) Puts failures back: all, or those marked `again`.
 ---@field failures fun(self: any, visit: fun(err: string, records: string))
@@ -40,7 +40,7 @@ local tally = require "su.request.counters"
 ---@field want integer
 ---@field max_pages? integer
 
----@class su.News
+---@class su.Step
 ---@field claims { ticket: any, spec: string, page?: string }[]
 ---@field waiting integer Not claimed by anybody.
 ---@field unfinished integer
@@ -206,7 +206,7 @@ end
 
 ---@param crawl integer
 ---@param work su.Work
----@return su.News
+---@return su.Step
 function Job:sync(crawl, work)
   if not self.store.shared and work.outcomes[1] then
     local journal, lines = self.destination.journal, {}
@@ -220,9 +220,9 @@ function Job:sync(crawl, work)
     end
     journal:append(lines)
   end
-  local news = self.store:sync(crawl, work)
-  self.complete = news.unfinished == 0
-  return news
+  local step = self.store:sync(crawl, work)
+  self.complete = step.unfinished == 0
+  return step
 end
 
 --- Reads the job's result, and writes out what has waited for the end.
@@ -238,7 +238,7 @@ function Job.export(store, destination)
     end)
   end
   store:failures(function(err, records)
-    tally.group(failures, json.decode(err))
+    counters.group(failures, json.decode(err))
     if destination then
       destination:import(records)
     end

@@ -2,7 +2,7 @@
 local Job = require "su.job.job"
 local options = require "su.util.options"
 local tasks = require "su.runtime.tasks"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local output = {}
 
@@ -16,7 +16,7 @@ local standard
 ---@param record table
 function output.emit(record)
   if type(record) ~= "table" then
-    options.misuse("su.emit takes a table, not " .. text.describe(record))
+    options.misuse("su.emit takes a table, not " .. messages.describe(record))
   end
   local task = tasks.running()
   if task and task.context then

@@ -146,7 +146,7 @@ return { claims, waiting, unfinished, duplicates, admitted >= max_pages and 1 or
 ]]
 
 --- Each worker states its own total, so that a repeat changes nothing.
-scripts.purse = PRELUDE .. [[
+scripts.allowance = PRELUDE .. [[
 local cap, wanted, others = tonumber(argument()), tonumber(argument()), 0
 local spent = redis.call('HGETALL', job .. 'spent')
 for i = 1, #spent, 2 do

@@ -161,10 +161,10 @@ function Store:watch(number, wake)
 end
 
 --- Makes a budget job-wide.
----@return su.Purse
-function Store:purse()
+---@return su.Allowance
+function Store:allowance()
   return function(cap, wanted, answer)
-    self.redis:send(self:script("purse", cap, wanted), true, function(allowed)
+    self.redis:send(self:script("allowance", cap, wanted), true, function(allowed)
       answer(tonumber(allowed) or 0)
     end)
   end

@@ -85,11 +85,11 @@ end
 
 function Store:sync(number, work)
   local max_pages = math.min(work.max_pages or SPAN, SPAN - 1)
-  local database, crawl, news = self.database, self:crawl(number, max_pages), { claims = {}, duplicates = 0 }
+  local database, crawl, step = self.database, self:crawl(number, max_pages), { claims = {}, duplicates = 0 }
   local function offer(entries)
     for _, entry in ipairs(entries) do
       if database:run("INSERT OR IGNORE INTO seen VALUES (?)", number .. entry.key) == 0 then
-        news.duplicates = news.duplicates + (entries == work.offers and 1 or 0)
+        step.duplicates = step.duplicates + (entries == work.offers and 1 or 0)
       else
         crawl.last = crawl.last + 1
         crawl.waiting = crawl.waiting + (crawl.last - crawl.base <= max_pages and 1 or 0)
@@ -111,18 +111,18 @@ function Store:sync(number, work)
     local rows = count <= 0 and {} or database:run("SELECT id, spec, page FROM requests LEFT JOIN pages USING (id)"
       .. " WHERE id > ? AND " .. UNFINISHED .. " ORDER BY id LIMIT ?", crawl.cursor, count)
     for index, row in ipairs(rows) do
-      news.claims[index], crawl.cursor = { ticket = row[1], spec = row[2], page = row[3] }, row[1]
+      step.claims[index], crawl.cursor = { ticket = row[1], spec = row[2], page = row[3] }, row[1]
     end
   end)
   for _, ticket in ipairs(work.returns) do
     local row = database:run("SELECT spec FROM requests WHERE id = ?", ticket)[1]
-    news.claims[#news.claims + 1], crawl.waiting = { ticket = ticket, spec = row[1] }, crawl.waiting + 1
+    step.claims[#step.claims + 1], crawl.waiting = { ticket = ticket, spec = row[1] }, crawl.waiting + 1
   end
-  crawl.waiting = crawl.waiting - #news.claims
-  crawl.held = crawl.held + #news.claims - #work.outcomes - #work.returns
-  news.waiting, news.unfinished = crawl.waiting, crawl.waiting + crawl.held
-  news.full = crawl.last - crawl.base >= max_pages
-  return news
+  crawl.waiting = crawl.waiting - #step.claims
+  crawl.held = crawl.held + #step.claims - #work.outcomes - #work.returns
+  step.waiting, step.unfinished = crawl.waiting, crawl.waiting + crawl.held
+  step.full = crawl.last - crawl.base >= max_pages
+  return step
 end
 
 function Store:requeue(all)

@@ -1,12 +1,12 @@
 --- One request of a crawl: how it is written down, and what its handler may do.
-local Call = require "su.request.template"
+local Template = require "su.request.template"
 local answers = require "su.request.answer"
 local core = require "su.core"
 local json = require "su.json"
 local options = require "su.util.options"
-local tally = require "su.request.counters"
+local counters = require "su.request.counters"
 local tasks = require "su.runtime.tasks"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 --- What to fetch, and what then.
 ---@class su.Link
@@ -122,8 +122,8 @@ function Visit:follow(target, given)
   link.url = target --[[@as string?]]
   if link.url and link.endpoint ~= "serp" and link.endpoint ~= "call" then
     -- An absolute URL goes to the API as it was written.
-    link.url = Call.host_of(link.url) and link.url or require("su.html").resolve(self.page.final_url, link.url)
-    local host = link.url and Call.host_of(link.url)
+    link.url = Template.site_of(link.url) and link.url or require("su.html").resolve(self.page.final_url, link.url)
+    local host = link.url and Template.site_of(link.url)
     link.url = host and (not recipe.hosts or is_among(host, recipe.hosts)) and link.url or nil
   end
   if not link.url or link.depth > (recipe.max_depth or math.huge) then
@@ -155,8 +155,8 @@ end
 ---@param failure su.Failure
 ---@param again boolean
 function Visit:fail(failure, again)
-  local outcome, brief = self.outcome, tally.brief(failure)
-  brief.message = text.shorten(brief.message, 1000)
+  local outcome, brief = self.outcome, counters.brief(failure)
+  brief.message = messages.shorten(brief.message, 1000)
   outcome.error, outcome.again, outcome.records, outcome.links = json.encode(brief), again, {}, {}
 end
 

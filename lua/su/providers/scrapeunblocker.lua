@@ -1,6 +1,6 @@
 --- ScrapeUnblocker. docs/providers.md explains the fields.
 local json = require "su.json"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local FLAG = { type = "boolean" }
 local SECONDS = { type = "integer", min = 0, effort = true }
@@ -36,20 +36,20 @@ local KEYS =
 local function check_step(step)
   local fields = type(step) == "table" and ACTIONS[step.action]
   if not fields then
-    return text.unknown("action", type(step) == "table" and step.action, ACTIONS)
+    return messages.unknown("action", type(step) == "table" and step.action, ACTIONS)
   end
   for name in pairs(step) do
     if name ~= "action" and not fields[name] then
-      return text.unknown("field", name, fields)
+      return messages.unknown("field", name, fields)
     end
   end
   local missing = fields.selector and not step.selector and "selector" or fields.value and not step.value and "value"
   if missing then
     return ("%s needs a %s"):format(step.action, missing)
   elseif step.selector_type and not SELECTOR_TYPES[step.selector_type] then
-    return text.unknown("selector_type", step.selector_type, SELECTOR_TYPES)
+    return messages.unknown("selector_type", step.selector_type, SELECTOR_TYPES)
   elseif step.action == "press_key" and not KEYS[step.value] then
-    return text.unknown("key", step.value, KEYS)
+    return messages.unknown("key", step.value, KEYS)
   end
 end
 

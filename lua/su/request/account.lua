@@ -7,33 +7,33 @@ local errors = require "su.errors"
 local events = require "su.runtime.events"
 local provider = require "su.request.provider"
 local scheduler = require "su.runtime.scheduler"
-local tally = require "su.request.counters"
-local text = require "su.util.messages"
+local counters = require "su.request.counters"
+local messages = require "su.util.messages"
 
 local KEEP_SECONDS, KEEP_BYTES = 300, 256 * 2 ^ 20
 
 --- One send.
----@class su.Flight: su.Listener
+---@class su.Attempt: su.Listener
 ---@field account su.Account
 ---@field client su.Client
----@field call su.Call
+---@field template su.Template
 ---@field subject? string
 ---@field cache_key? string
 ---@field cache? su.Cache
 ---@field handle? lightuserdata Valid until the answer has come.
 ---@field answer? su.Answer
----@field owner? { hear: fun(owner: any, overdue?: boolean) } Nil while nobody waits for it.
----@field orphaned_as? string
+---@field owner? { on_event: fun(owner: any, overdue?: boolean) } Nil while nobody waits for it.
+---@field abandoned_as? string
 ---@field expiry? su.Timer
 
 ---@class su.Account: su.Listener
 ---@field engine su.Engine
 ---@field handle lightuserdata
 ---@field state su.AccountState As of the last news.
----@field feeders table<su.Spot, true> Woken when there is room for more requests.
+---@field batches table<su.Condition, true> Woken when there is room for more requests.
 ---@field failing_since? number
----@field private orphans table<string, su.Flight[]>
----@field private orphan_count integer
+---@field private abandoned table<string, su.Attempt[]>
+---@field private abandoned_count integer
 ---@field private kept su.Queue
 ---@field private kept_bytes integer
 local Account = {}
@@ -55,9 +55,9 @@ function Account.of(settings)
     engine = engine,
     background = true,
     state = { in_flight = 0, queued = 0, limit = 0, share = 0, closed = false },
-    feeders = setmetatable({}, { __mode = "k" }),
-    orphans = {},
-    orphan_count = 0,
+    batches = setmetatable({}, { __mode = "k" }),
+    abandoned = {},
+    abandoned_count = 0,
     kept = Queue.new(),
     kept_bytes = 0,
   }, Account)
@@ -69,8 +69,8 @@ function Account.of(settings)
     rules = provider.describe(settings.provider),
     recheck = settings.recheck,
   }
-  local store = settings.redis and require("su.util.redis").gate_store(settings.redis) or settings.gate
-  account.handle = core.open_account(engine, setup, store)
+  local backend = settings.redis and require("su.util.redis").gate_backend(settings.redis) or settings.gate
+  account.handle = core.open_account(engine, setup, backend)
   Account.all[name] = account
   return account
 end
@@ -84,43 +84,43 @@ function Account:notify()
   local before = self.state
   self.state = self:snapshot()
   if self.state.trouble ~= before.trouble then
-    scheduler.report(text.printable(self.state.trouble or "the gate is working again"))
+    scheduler.report(messages.printable(self.state.trouble or "the gate is working again"))
   end
-  for spot in pairs(self.feeders) do
-    scheduler.wake(spot)
+  for condition in pairs(self.batches) do
+    scheduler.wake(condition)
   end
 end
 
 ---@private
----@param flight su.Flight
-function Account:disown(flight)
-  local twins = self.orphans[flight.orphaned_as]
-  for index, twin in ipairs(twins or {}) do
-    if twin == flight then
-      table.remove(twins, index)
-      self.orphans[flight.orphaned_as] = twins[1] and twins
-      self.orphan_count = self.orphan_count - 1
+---@param attempt su.Attempt
+function Account:forget(attempt)
+  local identical = self.abandoned[attempt.abandoned_as]
+  for index, other in ipairs(identical or {}) do
+    if other == attempt then
+      table.remove(identical, index)
+      self.abandoned[attempt.abandoned_as] = identical[1] and identical
+      self.abandoned_count = self.abandoned_count - 1
     end
   end
-  if flight.expiry then
-    events.cancel(flight.expiry)
-    self.kept_bytes = self.kept_bytes - #flight.answer.body
+  if attempt.expiry then
+    events.cancel(attempt.expiry)
+    self.kept_bytes = self.kept_bytes - #attempt.answer.body
   end
-  flight.orphaned_as, flight.expiry = nil, nil
+  attempt.abandoned_as, attempt.expiry = nil, nil
 end
 
 --- An answer that nobody waits for is worth keeping only if it was paid for.
 ---@private
----@param flight su.Flight
-function Account:keep(flight)
-  if flight.answer.billed ~= true then
-    return self:disown(flight)
+---@param attempt su.Attempt
+function Account:keep(attempt)
+  if attempt.answer.billed ~= true then
+    return self:forget(attempt)
   end
-  self.kept_bytes = self.kept_bytes + #flight.answer.body
+  self.kept_bytes = self.kept_bytes + #attempt.answer.body
   -- The queue must not keep a page alive after it has been adopted or has expired.
-  self.kept:push(setmetatable({ flight }, { __mode = "v" }))
-  flight.expiry = events.after(KEEP_SECONDS, function()
-    self:disown(flight)
+  self.kept:push(setmetatable({ attempt }, { __mode = "v" }))
+  attempt.expiry = events.after(KEEP_SECONDS, function()
+    self:forget(attempt)
   end, true)
   for entry in self.kept.peek, self.kept do
     local oldest = entry[1]
@@ -128,92 +128,92 @@ function Account:keep(flight)
       if self.kept_bytes <= KEEP_BYTES then
         break
       end
-      self:disown(oldest)
+      self:forget(oldest)
     end
     self.kept:pop()
   end
 end
 
----@param flight su.Flight
+---@param attempt su.Attempt
 ---@param answer su.Answer
-local function settle(flight, answer)
-  local client, account = flight.client, flight.account
-  local counters, kind = client.counters, answer.kind
-  answers.price(answer, flight.call)
-  if answer.sent and flight.call.wire.takes_slot then
-    tally.add(counters, "requests")
-    tally.time(answer.seconds)
+local function settle(attempt, answer)
+  local client, account = attempt.client, attempt.account
+  local own, kind = client.counters, answer.kind
+  answers.price(answer, attempt.template)
+  if answer.sent and attempt.template.spec.takes_slot then
+    counters.add(own, "requests")
+    counters.time(answer.seconds)
     if answer.billed == true then
-      tally.add(counters, "credits", answer.credits)
-      tally.add(counters, "cost", answer.cost or 0)
+      counters.add(own, "credits", answer.credits)
+      counters.add(own, "cost", answer.cost or 0)
     end
     local counter = kind and (answer.billed == "maybe" and "possibly_billed" or answer.billed and "billed_failures"
       or kind == "concurrency" and "refused")
     if counter then
-      tally.add(counters, counter)
+      counters.add(own, counter)
     end
     account.failing_since = kind and errors.stops_work(kind) and (account.failing_since or core.now()) or nil
   end
-  if client.budget and flight.call.credits > 0 then
-    client.budget:settle(flight.call.credits, answer.credits)
+  if client.budget and attempt.template.credits > 0 then
+    client.budget:settle(attempt.template.credits, answer.credits)
   end
-  if flight.cache_key and not kind then
-    flight.cache:put(flight.cache_key, answers.pack(answer, client.settings.provider, 0))
+  if attempt.cache_key and not kind then
+    attempt.cache:put(attempt.cache_key, answers.pack(answer, client.settings.provider, 0))
   end
 end
 
 --- Without an answer, the news is that the time-out has passed.
----@param flight su.Flight
+---@param attempt su.Attempt
 ---@param answer? su.Answer
-function Account.on_news(flight, answer)
+function Account.on_attempt_event(attempt, answer)
   if answer then
-    events.forget(flight)
-    flight.handle, flight.answer = nil, answer
-    settle(flight, answer)
+    events.forget(attempt)
+    attempt.handle, attempt.answer = nil, answer
+    settle(attempt, answer)
   end
-  if flight.owner then
-    flight.owner:hear(not answer)
+  if attempt.owner then
+    attempt.owner:on_event(not answer)
   elseif answer then
-    flight.account:keep(flight)
+    attempt.account:keep(attempt)
   end
 end
 
 --- Queues a request at the gate.
----@param flight su.Flight
+---@param attempt su.Attempt
 ---@param address string
 ---@param site string
 ---@param fresh_connection? boolean
-function Account:launch(flight, address, site, fresh_connection)
-  local id = events.expect(flight)
-  flight.handle = core.submit(self.engine, self.handle, id, flight.call.wire, address, site, fresh_connection)
+function Account:submit(attempt, address, site, fresh_connection)
+  local id = events.expect(attempt)
+  attempt.handle = core.submit(self.engine, self.handle, id, attempt.template.spec, address, site, fresh_connection)
 end
 
 --- The owner stops waiting. If the request has not left it never will; if it has, it runs on and keeps its slot.
----@param flight su.Flight
-function Account:abandon(flight)
-  local identity = flight.call.identity .. (flight.subject or "")
-  local twins = self.orphans[identity] or {}
-  twins[#twins + 1] = flight
-  self.orphans[identity], self.orphan_count = twins, self.orphan_count + 1
-  flight.owner, flight.orphaned_as = nil, identity
-  if flight.answer then
-    self:keep(flight)
+---@param attempt su.Attempt
+function Account:abandon(attempt)
+  local identity = attempt.template.identity .. (attempt.subject or "")
+  local identical = self.abandoned[identity] or {}
+  identical[#identical + 1] = attempt
+  self.abandoned[identity], self.abandoned_count = identical, self.abandoned_count + 1
+  attempt.owner, attempt.abandoned_as = nil, identity
+  if attempt.answer then
+    self:keep(attempt)
   else
-    core.withdraw(self.engine, flight.handle)
+    core.withdraw(self.engine, attempt.handle)
   end
 end
 
---- Takes over an abandoned flight of the same request, if there is one.
----@param call su.Call
+--- Takes over an abandoned attempt of the same request, if there is one.
+---@param template su.Template
 ---@param subject? string
----@return su.Flight?
-function Account:adopt(call, subject)
-  local twins = self.orphan_count > 0 and self.orphans[call.identity .. (subject or "")]
-  local flight = twins and twins[1] or nil
-  if flight then
-    self:disown(flight)
+---@return su.Attempt?
+function Account:adopt(template, subject)
+  local identical = self.abandoned_count > 0 and self.abandoned[template.identity .. (subject or "")]
+  local attempt = identical and identical[1] or nil
+  if attempt then
+    self:forget(attempt)
   end
-  return flight
+  return attempt
 end
 
 return Account

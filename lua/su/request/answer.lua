@@ -78,9 +78,9 @@ local PAGE = {
 
 --- Fills in `billed`, `credits` and `cost`.
 ---@param answer su.Answer
----@param call su.Call
-function answers.price(answer, call)
-  local source, endpoint = call.settings.provider, call.endpoint
+---@param template su.Template
+function answers.price(answer, template)
+  local source, endpoint = template.settings.provider, template.endpoint
   local head = answer.head or ""
   local credits = amount(head, source.headers.credits)
   if not answer.sent or endpoint.free then
@@ -93,7 +93,7 @@ function answers.price(answer, call)
   else
     answer.billed = answer.lost and "maybe" or (source.rules[answer.rule] or {}).billed or false
   end
-  answer.credits = answer.billed and (credits or call.credits) or 0
+  answer.credits = answer.billed and (credits or template.credits) or 0
   answer.cost = answer.billed and amount(head, source.headers.cost) or nil
 end
 
@@ -167,21 +167,22 @@ local function read_detail(body)
 end
 
 ---@param answer su.Answer
----@param call su.Call
+---@param template su.Template
 ---@param rule su.Rule|{}
 ---@return boolean
-local function is_retryable(answer, call, rule)
+local function is_retryable(answer, template, rule)
   local kind = errors.kinds[answer.kind] or {}
   local may_have_run = answer.sent and not rule.unstarted and kind.outcome ~= "refused"
-  return kind.transient == true and not rule.permanent and answer.billed ~= true and not (call.acts and may_have_run)
+  local would_repeat = answer.billed == true or template.acts and may_have_run
+  return kind.transient == true and not rule.permanent and not would_repeat
 end
 
 ---@param answer su.Answer
----@param call su.Call
+---@param template su.Template
 ---@param url? string
 ---@return su.Error
-function answers.error(answer, call, url)
-  local source, head, body = call.settings.provider, answer.head or "", answer.body or ""
+function answers.error(answer, template, url)
+  local source, head, body = template.settings.provider, answer.head or "", answer.body or ""
   local rule = source.rules[answer.rule] or {}
   local target_status = amount(head, source.headers.origin_status) or rule.target and answer.status or nil
   local detail, message
@@ -202,12 +203,12 @@ function answers.error(answer, call, url)
     code = answer.code,
     url = url,
     provider = source.name,
-    params = options.merge(call.params, call.options.extra),
+    params = options.merge(template.params, template.options.extra),
     request_id = answer.request_id,
     retry_after = answer.retry_after,
     billed = answer.billed,
     sent = answer.sent or false,
-    retryable = is_retryable(answer, call, rule),
+    retryable = is_retryable(answer, template, rule),
     escalate = rule.escalate,
     recommended_endpoint = core.header(head, source.headers.recommended_endpoint),
     detail = detail,

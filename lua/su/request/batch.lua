@@ -7,19 +7,19 @@ local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
 
 --- Beyond this many requests in back-off, for each slot, no new ones start.
-local RESTING_PER_SLOT, FEWEST_RESTING = 10, 1000
+local BACKING_OFF_PER_SLOT, FEWEST_BACKING_OFF = 10, 1000
 
 --- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
 local QUEUED_BYTES = 8 * 2 ^ 20
 
----@class su.Batch: su.Spot
+---@class su.Batch: su.Condition
 ---@field client su.Client
 ---@field size integer Requests that have not been read yet.
 ---@field closed? boolean
----@field private requests table<su.Request, "busy"|"ready"|"resting">
----@field private resting integer
+---@field private requests table<su.Request, "busy"|"ready"|"backing_off">
+---@field private backing_off integer
 ---@field private page_bytes number A running mean.
----@field private inbox su.Queue
+---@field private ready su.Queue
 ---@field private account? su.Account
 local Batch = {}
 Batch.__index = Batch
@@ -28,35 +28,35 @@ Batch.__index = Batch
 ---@return su.Batch
 function Batch.new(client)
   tasks.check()
-  local batch = { client = client, size = 0, resting = 0, page_bytes = 2 ^ 16, requests = {}, inbox = Queue.new() }
+  local batch = { client = client, size = 0, backing_off = 0, page_bytes = 2 ^ 16, requests = {}, ready = Queue.new() }
   return setmetatable(batch, Batch)
 end
 
----@param call su.Call
+---@param template su.Template
 ---@param subject? string
 ---@param tag? any
-function Batch:add(call, subject, tag)
-  local request = Request.new(self, self.client, call, subject, tag)
+function Batch:add(template, subject, tag)
+  local request = Request.new(self, self.client, template, subject, tag)
   self.requests[request], self.size = "busy", self.size + 1
   request:start()
 end
 
 --- For a request: it has news.
 ---@param request su.Request
-function Batch:attend(request)
+function Batch:mark_ready(request)
   if self.requests[request] == "busy" then
     self.requests[request] = "ready"
-    self.inbox:push(request)
+    self.ready:push(request)
     scheduler.wake(self)
   end
 end
 
 --- For a request: it starts or stops backing off.
 ---@param request su.Request
----@param resting boolean
-function Batch:rest(request, resting)
-  self.requests[request] = resting and "resting" or "busy"
-  self.resting = self.resting + (resting and 1 or -1)
+---@param backing_off boolean
+function Batch:set_backing_off(request, backing_off)
+  self.requests[request] = backing_off and "backing_off" or "busy"
+  self.backing_off = self.backing_off + (backing_off and 1 or -1)
 end
 
 --- How many more requests keep the gate fed: one for each slot, and half as many waiting. Results that have
@@ -65,20 +65,20 @@ end
 function Batch:room()
   if not self.account then
     self.account = Account.of(self.client.settings)
-    self.account.feeders[self] = true
+    self.account.batches[self] = true
   end
   local slots = math.max(self.account.state.share, 2)
   slots = math.min(slots, self.client.settings.concurrency or slots)
   local queue = math.max(slots / 8, math.min(slots / 2, QUEUED_BYTES / self.page_bytes))
   queue = math.min(math.ceil(queue) + 2, self.client.settings.max_queue or math.huge)
-  local crowded = self.resting > math.max(FEWEST_RESTING, RESTING_PER_SLOT * slots)
-  return (crowded or events.interrupted) and 0 or slots + queue - (self.size - self.resting)
+  local crowded = self.backing_off > math.max(FEWEST_BACKING_OFF, BACKING_OFF_PER_SLOT * slots)
+  return (crowded or events.interrupted) and 0 or slots + queue - (self.size - self.backing_off)
 end
 
 --- The next finished request, or nil if there is none yet.
 ---@return su.Request?
 function Batch:poll()
-  for request in self.inbox.pop, self.inbox do
+  for request in self.ready.pop, self.ready do
     self.requests[request] = "busy"
     -- A policy that raises takes its request out of the batch, not the batch with it.
     local fine, finished = pcall(request.advance, request)
@@ -95,18 +95,18 @@ end
 --- Returns when there may be something to poll, or room for more.
 function Batch:wait()
   if events.interrupted then
-    self:hurry()
+    self:end_back_offs()
   end
-  if self.inbox.size == 0 then
+  if self.ready.size == 0 then
     tasks.park(self)
   end
 end
 
 --- Ends every back-off now.
 ---@private
-function Batch:hurry()
+function Batch:end_back_offs()
   for request, state in pairs(self.requests) do
-    if state == "resting" then
+    if state == "backing_off" then
       request:resume()
     end
   end
@@ -115,7 +115,7 @@ end
 --- Gives up every request. What has been paid for stays there for a retry.
 function Batch:abandon()
   local requests = self.requests
-  self.closed, self.requests, self.inbox, self.size, self.resting = true, {}, Queue.new(), 0, 0
+  self.closed, self.requests, self.ready, self.size, self.backing_off = true, {}, Queue.new(), 0, 0
   for request in pairs(requests) do
     request:abandon()
   end

@@ -2,26 +2,26 @@
 local Queue = require "su.util.queue"
 
 --- Asks to raise or lower all that this process has used to `wanted`, and calls back with how much it may.
----@alias su.Purse fun(cap: number, wanted: number, answer: fun(allowed: number))
+---@alias su.Allowance fun(cap: number, wanted: number, answer: fun(allowed: number))
 
----@class su.Claim
+---@class su.Reservation
 ---@field credits number
----@field decide? fun(granted: boolean) Cleared to give up the claim.
+---@field decide? fun(granted: boolean) Cleared to give up the reservation.
 
 ---@class su.Budget
 ---@field cap number
----@field purse su.Purse A job that many machines share puts its own here.
+---@field allowance su.Allowance A job that many machines share puts its own here.
 ---@field private used number Spent, possibly spent, or reserved.
----@field private reservations integer
----@field private claims su.Queue
----@field private claimed number
+---@field private granted integer
+---@field private waiting su.Queue
+---@field private wanted number
 ---@field private asking? boolean
 ---@field private changed? boolean
 local Budget = {}
 Budget.__index = Budget
 
----@type su.Purse
-local function own_purse(cap, wanted, answer)
+---@type su.Allowance
+local function own_allowance(cap, wanted, answer)
   answer(math.min(cap, wanted))
 end
 
@@ -29,27 +29,27 @@ end
 ---@return su.Budget
 function Budget.new(cap)
   return setmetatable(
-    { cap = cap, purse = own_purse, used = 0, reservations = 0, claims = Queue.new(), claimed = 0 },
+    { cap = cap, allowance = own_allowance, used = 0, granted = 0, waiting = Queue.new(), wanted = 0 },
     Budget
   )
 end
 
---- A claim that does not fit waits while others are out, since a failure gives its credits back.
+--- A reservation that does not fit waits while others are out, since a failure gives its credits back.
 ---@private
 ---@param allowed number
 function Budget:decide(allowed)
-  for claim in self.claims.peek, self.claims do
-    local fits = self.used + claim.credits <= allowed
-    if claim.decide and not fits and (self.reservations > 0 or self.changed) then
+  for reservation in self.waiting.peek, self.waiting do
+    local fits = self.used + reservation.credits <= allowed
+    if reservation.decide and not fits and (self.granted > 0 or self.changed) then
       break
     end
-    self.claims:pop()
-    self.claimed = self.claimed - claim.credits
-    if claim.decide and fits then
-      self.used, self.reservations = self.used + claim.credits, self.reservations + 1
+    self.waiting:pop()
+    self.wanted = self.wanted - reservation.credits
+    if reservation.decide and fits then
+      self.used, self.granted = self.used + reservation.credits, self.granted + 1
     end
-    if claim.decide then
-      claim.decide(fits)
+    if reservation.decide then
+      reservation.decide(fits)
     end
   end
 end
@@ -61,26 +61,26 @@ function Budget:review()
     return
   end
   self.asking, self.changed = true, false
-  self.purse(self.cap, self.used + self.claimed, function(allowed)
+  self.allowance(self.cap, self.used + self.wanted, function(allowed)
     self:decide(allowed)
     self.asking = false
-    if self.changed or allowed > self.used + self.claimed then
+    if self.changed or allowed > self.used + self.wanted then
       self:review()
     end
   end)
 end
 
----@param claim su.Claim
-function Budget:reserve(claim)
-  self.claims:push(claim)
-  self.claimed = self.claimed + claim.credits
+---@param reservation su.Reservation
+function Budget:reserve(reservation)
+  self.waiting:push(reservation)
+  self.wanted = self.wanted + reservation.credits
   self:review()
 end
 
 ---@param reserved number
 ---@param spent number
 function Budget:settle(reserved, spent)
-  self.used, self.reservations = self.used - reserved + spent, self.reservations - 1
+  self.used, self.granted = self.used - reserved + spent, self.granted - 1
   self:review()
 end
 

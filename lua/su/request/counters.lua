@@ -13,28 +13,28 @@
 ---@field billed_failures integer
 ---@field possibly_billed integer Requests whose fate is unknown.
 
-local tally = {}
+local counters = {}
 
 ---@return su.Counters
-function tally.new()
+function counters.new()
   return {
     requests = 0, pages = 0, failed = 0, retries = 0, refused = 0, cached = 0, adopted = 0,
     credits = 0, cost = 0, billed_failures = 0, possibly_billed = 0,
   }
 end
 
-tally.total = tally.new()
+counters.total = counters.new()
 
 --- How many answers took up to 2^(index/2) milliseconds, by index.
 ---@type table<integer, integer>
-tally.latencies = {}
+counters.latencies = {}
 
----@param counters su.Counters
+---@param set su.Counters
 ---@param name string
 ---@param amount? number
-function tally.add(counters, name, amount)
-  counters[name] = counters[name] + (amount or 1)
-  tally.total[name] = tally.total[name] + (amount or 1)
+function counters.add(set, name, amount)
+  set[name] = set[name] + (amount or 1)
+  counters.total[name] = counters.total[name] + (amount or 1)
 end
 
 --- Failures of one kind, and the first of them.
@@ -42,35 +42,35 @@ end
 ---@alias su.Failure { kind: string, message: string, hint?: string, url?: string, request_id?: string }
 
 ---@type su.Failures
-tally.failures = {}
+counters.failures = {}
 
 ---@param err su.Failure
 ---@return su.Failure
-function tally.brief(err)
+function counters.brief(err)
   return { kind = err.kind, message = err.message, hint = err.hint, url = err.url, request_id = err.request_id }
 end
 
 ---@param groups su.Failures
 ---@param err su.Failure
-function tally.group(groups, err)
-  local group = groups[err.kind] or { count = 0, example = tally.brief(err) }
+function counters.group(groups, err)
+  local group = groups[err.kind] or { count = 0, example = counters.brief(err) }
   if err.request_id and not group.example.request_id then
-    group.example = tally.brief(err)
+    group.example = counters.brief(err)
   end
   groups[err.kind], group.count = group, group.count + 1
 end
 
 ---@param err su.Failure
----@param counters? su.Counters Those of the client, if a request failed.
-function tally.fail(err, counters)
-  tally.add(counters or tally.new(), "failed")
-  tally.group(tally.failures, err)
+---@param set? su.Counters Those of the client, if a request failed.
+function counters.fail(err, set)
+  counters.add(set or counters.new(), "failed")
+  counters.group(counters.failures, err)
 end
 
 ---@param seconds number
-function tally.time(seconds)
+function counters.time(seconds)
   local index = math.ceil(2 * math.log(math.max(seconds * 1000, 1), 2))
-  tally.latencies[index] = (tally.latencies[index] or 0) + 1
+  counters.latencies[index] = (counters.latencies[index] or 0) + 1
 end
 
-return tally
+return counters

@@ -2,7 +2,7 @@
 local core = require "su.core"
 local json = require "su.json"
 local options = require "su.util.options"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 ---@class su.Param
 ---@field type "boolean"|"integer"|"string"|"country"|"list"|"array"|"object"
@@ -115,17 +115,17 @@ readers.object = readers.array
 ---@return string? name
 function params.check(given, specs, owner)
   local checked = {}
-  for _, name in ipairs(text.sorted_keys(given)) do
+  for _, name in ipairs(messages.sorted_keys(given)) do
     local value, spec = given[name], specs and specs[name]
     if specs and not spec then
-      options.misuse(text.unknown(owner .. " parameter", name, specs)
+      options.misuse(messages.unknown(owner .. " parameter", name, specs)
         .. " To send it unchecked, use the option extra = { name = value }, or --extra.")
     elseif value ~= json.null and not spec then
       checked[name] = value
     elseif value ~= json.null and spec then
       local read, expected = readers[spec.type](value, spec)
       if read == nil then
-        return nil, ("%s must be %s, not %s"):format(name, expected, text.describe(value)), name
+        return nil, ("%s must be %s, not %s"):format(name, expected, messages.describe(value)), name
       end
       local problem = spec.check and spec.check(json.decode(read))
       if problem then
@@ -152,7 +152,7 @@ end
 ---@return string
 function params.query(values, specs)
   local parts = {}
-  for _, name in ipairs(text.sorted_keys(values)) do
+  for _, name in ipairs(messages.sorted_keys(values)) do
     local value, spellings = values[name], {}
     local is_list = type(value) == "table" and value[1] ~= nil and type(value[1]) ~= "table"
     for index, item in ipairs(is_list and value or { value }) do

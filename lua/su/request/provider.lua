@@ -2,7 +2,7 @@
 local errors = require "su.errors"
 local json = require "su.json"
 local options = require "su.util.options"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 ---@class su.Provider
 ---@field name string
@@ -48,7 +48,7 @@ local text = require "su.util.messages"
 ---@field equals? any
 ---@field billed? true|"maybe"
 ---@field hint? string
----@field outcome? string
+---@field outcome? "struck" It counts toward a ban, although its kind does not.
 ---@field permanent? boolean
 ---@field unstarted? boolean
 ---@field escalate? boolean
@@ -71,7 +71,7 @@ function provider.find(name)
   end
   local module = "su.providers." .. tostring(name or BUILT_IN[1]):lower()
   if not (package.loaded[module] or package.preload[module] or package.searchpath(module, package.path)) then
-    options.misuse(text.unknown("provider", name, { scrapeunblocker = true, zenrows = true }))
+    options.misuse(messages.unknown("provider", name, { scrapeunblocker = true, zenrows = true }))
   end
   return (require(module))
 end
@@ -92,7 +92,7 @@ function provider.slots(source, plan)
       return slots or nil
     end
   end
-  options.misuse(text.unknown(source.name .. " plan", plan, source.plans))
+  options.misuse(messages.unknown(source.name .. " plan", plan, source.plans))
 end
 
 --- The rules as the core's classifier reads them.
@@ -101,10 +101,10 @@ end
 function provider.describe(source)
   local rules = json.array()
   for index, rule in ipairs(source.rules) do
-    local kind = errors.kinds[rule.kind] or options.misuse(text.unknown("error kind", rule.kind, errors.kinds))
+    local kind = errors.kinds[rule.kind] or options.misuse(messages.unknown("error kind", rule.kind, errors.kinds))
     rules[index] = options.merge(rule, {
       status = type(rule.status) == "table" and rule.status or { rule.status, rule.status },
-      outcome = rule.outcome or kind.outcome or "answered",
+      outcome = rule.outcome == "struck" and "ban_risk" or kind.outcome or "answered",
     })
   end
   return json.encode { headers = source.headers, own_errors = source.own_errors, rules = rules }

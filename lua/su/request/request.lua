@@ -1,4 +1,4 @@
---- A request from its first send to its result: cache, budget, flight, policy, and round again.
+--- A request from its first send to its result: cache, budget, attempt, policy, and round again.
 --- It never waits. When something has happened it tells its batch, whose reader then calls `advance`.
 local Account = require "su.request.account"
 local answers = require "su.request.answer"
@@ -7,14 +7,14 @@ local errors = require "su.errors"
 local events = require "su.runtime.events"
 local options = require "su.util.options"
 local policy = require "su.policy"
-local tally = require "su.request.counters"
-local text = require "su.util.messages"
+local counters = require "su.request.counters"
+local messages = require "su.util.messages"
 
 ---@class su.Request
 ---@field batch su.Batch
 ---@field origin su.Client The client that was asked.
 ---@field client su.Client The client that is trying now.
----@field call su.Call
+---@field template su.Template
 ---@field subject? string
 ---@field tag? any The caller's own.
 ---@field page? su.Page
@@ -27,8 +27,8 @@ local text = require "su.util.messages"
 ---@field private tries integer
 ---@field private refusals integer
 ---@field private cache_key? string
----@field private claim? su.Claim
----@field private flight? su.Flight
+---@field private reservation? su.Reservation
+---@field private attempt? su.Attempt
 ---@field private adopted? boolean
 ---@field private overdue? boolean
 ---@field private timer? su.Timer
@@ -41,12 +41,12 @@ local DECISION_TYPES = { after = "amount", params = "table", client = "table" }
 
 ---@param batch su.Batch
 ---@param client su.Client
----@param call su.Call
+---@param template su.Template
 ---@param subject? string
 ---@param tag? any
 ---@return su.Request
-function Request.new(batch, client, call, subject, tag)
-  local retry = call.options.retry
+function Request.new(batch, client, template, subject, tag)
+  local retry = template.options.retry
   if retry == nil then
     retry = client.settings.retry
   end
@@ -54,7 +54,7 @@ function Request.new(batch, client, call, subject, tag)
     batch = batch,
     origin = client,
     client = client,
-    call = call,
+    template = template,
     subject = subject,
     retry = retry ~= false and (type(retry) == "function" and retry or policy.default),
     started = core.now(),
@@ -66,70 +66,70 @@ function Request.new(batch, client, call, subject, tag)
 end
 
 ---@param overdue? boolean
-function Request:hear(overdue)
+function Request:on_event(overdue)
   self.overdue = self.overdue or overdue
-  self.batch:attend(self)
+  self.batch:mark_ready(self)
 end
 
 ---@private
 ---@param account su.Account
 ---@param address string
 ---@param site string
-function Request:launch(account, address, site)
-  self.flight = {
+function Request:submit(account, address, site)
+  self.attempt = {
     account = account,
     client = self.client,
-    call = self.call,
+    template = self.template,
     subject = self.subject,
     cache_key = self.cache_key,
     cache = self.cache_key and self.origin:cache(),
     owner = self,
-    notify = Account.on_news,
+    notify = Account.on_attempt_event,
   }
-  account:launch(self.flight, address, site, self.fresh_connection)
+  account:submit(self.attempt, address, site, self.fresh_connection)
 end
 
 --- Waits once more for a transfer that was given up on, instead of buying the page again.
 ---@private
----@param flight su.Flight
-function Request:take_over(flight)
-  self.flight, self.adopted, flight.owner = flight, true, self
-  if flight.answer then
-    self:hear()
-  elseif self.call.wire.timeout then
-    self.timer = events.after(self.call.wire.timeout, function()
-      self:hear(true)
+---@param attempt su.Attempt
+function Request:take_over(attempt)
+  self.attempt, self.adopted, attempt.owner = attempt, true, self
+  if attempt.answer then
+    self:on_event()
+  elseif self.template.spec.timeout then
+    self.timer = events.after(self.template.spec.timeout, function()
+      self:on_event(true)
     end)
   end
 end
 
 ---@private
 function Request:send()
-  local call, budget = self.call, self.client.budget
-  local address, site = call:address(self.subject)
+  local template, budget = self.template, self.client.budget
+  local address, site = template:address(self.subject)
   if not address then
-    self.err = call:rejection(self.subject, site)
-    return self:hear()
+    self.err = template:rejection(self.subject, site)
+    return self:on_event()
   end
   local account = Account.of(self.client.settings)
-  local orphan = account:adopt(call, self.subject)
-  if orphan then
-    self:take_over(orphan)
-  elseif budget and call.credits > 0 then
-    self.claim = {
-      credits = call.credits,
-      decide = function(granted)
-        self.claim = nil
-        if granted then
-          return self:launch(account, address, site)
+  local abandoned = account:adopt(template, self.subject)
+  if abandoned then
+    self:take_over(abandoned)
+  elseif budget and template.credits > 0 then
+    self.reservation = {
+      credits = template.credits,
+      decide = function(fits)
+        self.reservation = nil
+        if fits then
+          return self:submit(account, address, site)
         end
         self.verdict = { kind = "budget", message = ("max_credits (%.14g) is used up"):format(budget.cap) }
-        self:hear()
+        self:on_event()
       end,
     }
-    budget:reserve(self.claim)
+    budget:reserve(self.reservation)
   else
-    self:launch(account, address, site)
+    self:submit(account, address, site)
   end
 end
 
@@ -141,18 +141,19 @@ function Request:succeed(answer, source)
 end
 
 function Request:start()
-  local call = self.call
-  local cacheable = not call.problem and call.options.cache ~= false and not call.endpoint.free and not call.acts
+  local template = self.template
+  local repeatable = not (template.problem or template.endpoint.free or template.acts)
+  local cacheable = repeatable and template.options.cache ~= false
   local cache = cacheable and self.client:cache()
   if cache then
-    self.cache_key = core.digest(("%s %s %s"):format(call.settings.realm, call.identity, self.subject))
-    local packed = cache:get(self.cache_key, call.settings.cache_age)
+    self.cache_key = core.digest(("%s %s %s"):format(template.settings.realm, template.identity, self.subject))
+    local packed = cache:get(self.cache_key, template.settings.cache_age)
     if packed then
-      local answer, source = answers.unpack(packed, call.settings.provider)
+      local answer, source = answers.unpack(packed, template.settings.provider)
       answer.cached, answer.credits, answer.cost = true, 0, nil
       self:succeed(answer, source)
-      tally.add(self.client.counters, "cached")
-      return self:hear()
+      counters.add(self.client.counters, "cached")
+      return self:on_event()
     end
   end
   self:send()
@@ -161,29 +162,30 @@ end
 --- Lets go of whatever the request is waiting for.
 function Request:abandon()
   events.cancel(self.timer)
-  if self.claim then
-    self.claim.decide = nil
+  if self.reservation then
+    self.reservation.decide = nil
   end
-  if self.flight then
-    self.flight.account:abandon(self.flight)
+  if self.attempt then
+    self.attempt.account:abandon(self.attempt)
   end
-  self.timer, self.claim, self.flight, self.overdue, self.adopted = nil, nil, nil, nil, nil
+  self.timer, self.reservation, self.attempt, self.overdue, self.adopted = nil, nil, nil, nil, nil
 end
 
 --- The outcome of the current attempt, if it has one.
 ---@private
 ---@return su.Answer?
 function Request:collect()
-  local flight, adopted, answer = self.flight, self.adopted, self.verdict
+  local attempt, adopted, answer = self.attempt, self.adopted, self.verdict
   self.verdict = nil
-  if flight and flight.answer then
-    answer, self.flight = flight.answer, nil
+  if attempt and attempt.answer then
+    answer, self.attempt = attempt.answer, nil
     self:abandon()
-    if adopted and flight.answer.kind == "cancelled" then
+    if adopted and attempt.answer.kind == "cancelled" then
       return self:send()
     end
-  elseif flight and self.overdue then
-    local message = ("no answer within %.14g s"):format(self.call.wire.timeout or flight.call.wire.timeout)
+  elseif attempt and self.overdue then
+    local timeout = self.template.spec.timeout or attempt.template.spec.timeout
+    local message = ("no answer within %.14g s"):format(timeout)
     answer = { kind = "timeout", message = message, sent = true, billed = "maybe" }
     self:abandon()
   end
@@ -191,7 +193,7 @@ function Request:collect()
     self.attempts = self.attempts + 1
   end
   if answer and adopted then
-    tally.add(self.client.counters, "adopted")
+    counters.add(self.client.counters, "adopted")
   end
   return answer
 end
@@ -210,23 +212,23 @@ function Request:try_again(err)
   local decision = self.retry(err, {
     attempt = turned_away and self.refusals or self.tries,
     elapsed = core.now() - self.started,
-    params = options.merge(self.call.params),
+    params = options.merge(self.template.params),
     client = self.client,
   })
   if not decision or self.batch.closed then
     return false
   elseif type(decision) ~= "table" then
-    options.misuse("a retry policy returns nil, or a table such as { after = 1 }, not " .. text.describe(decision))
+    options.misuse("a retry policy returns nil, or a table such as { after = 1 }, not " .. messages.describe(decision))
   end
   options.check("retry", decision, DECISION_TYPES)
   if decision.params or decision.client then
     self.client = decision.client or self.client
-    self.call = self.call:amend(self.client.settings, decision.params)
+    self.template = self.template:amend(self.client.settings, decision.params)
   end
   -- Whatever killed that connection may be waiting on the other idle ones.
   self.fresh_connection = err.kind == "network" and err.sent
-  tally.add(self.origin.counters, "retries")
-  self.batch:rest(self, true)
+  counters.add(self.origin.counters, "retries")
+  self.batch:set_backing_off(self, true)
   self.timer = events.after(decision.after or 0, function()
     self:resume()
   end)
@@ -236,7 +238,7 @@ end
 --- Ends the back-off.
 function Request:resume()
   self:abandon()
-  self.batch:rest(self, false)
+  self.batch:set_backing_off(self, false)
   self:send()
 end
 
@@ -245,9 +247,9 @@ end
 function Request:advance()
   local answer = not (self.page or self.err) and self:collect()
   if answer and not answer.kind then
-    self:succeed(answer, self.call.settings.provider)
+    self:succeed(answer, self.template.settings.provider)
   elseif answer then
-    local err = answers.error(answer, self.call, self.subject)
+    local err = answers.error(answer, self.template, self.subject)
     err.attempts = self.attempts
     if err.kind ~= "budget" and errors.stops_work(err.kind) then
       local account = Account.of(self.client.settings)
@@ -259,10 +261,10 @@ function Request:advance()
   if self.err then
     self.err.attempts = self.attempts
   end
-  if self.page and not self.call.endpoint.free then
-    tally.add(self.origin.counters, "pages")
+  if self.page and not self.template.endpoint.free then
+    counters.add(self.origin.counters, "pages")
   elseif self.err and self.err.kind ~= "cancelled" then
-    tally.fail(self.err, self.origin.counters)
+    counters.fail(self.err, self.origin.counters)
   end
   return (self.page or self.err) ~= nil
 end

@@ -2,7 +2,7 @@
 local core = require "su.core"
 local options = require "su.util.options"
 local provider = require "su.request.provider"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 ---@class su.ClientOptions
 ---@field provider? string|su.Provider "scrapeunblocker" or "zenrows"; by default the one whose key is set.
@@ -91,7 +91,7 @@ local function read_base_url(url)
   local loopback = host:lower() == "localhost" or host == "[::1]" or host:find("^127%.%d+%.%d+%.%d+$")
   if scheme == "http" and not loopback then
     options.misuse(("the key would travel unencrypted to %s: base_url must be https://, unless it is loopback"):format(
-      text.describe(host)))
+      messages.describe(host)))
   end
   return (url:gsub("/+$", "")), host
 end

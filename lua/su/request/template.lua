@@ -1,10 +1,10 @@
---- A call is an endpoint with its parameters checked and encoded: all of a request but the URL, keyword or path.
+--- A template is an endpoint with its parameters checked and encoded: all of a request but the URL, keyword or path.
 local core = require "su.core"
 local errors = require "su.errors"
 local json = require "su.json"
 local options = require "su.util.options"
 local params = require "su.request.params"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 ---@class su.RequestOptions
 ---@field timeout? number Seconds, from when the request is sent.
@@ -26,7 +26,7 @@ local MAX_SUBJECT = 32768
 --- With a connection for each request, one that dies loses one page. Past this many slots they cost too much memory.
 local HTTP2_ABOVE = 100
 
----@class su.Call
+---@class su.Template
 ---@field settings su.Settings
 ---@field name string
 ---@field endpoint su.Endpoint
@@ -38,9 +38,9 @@ local HTTP2_ABOVE = 100
 ---@field acts boolean It must not run twice.
 ---@field query string
 ---@field identity string With the subject, this tells one request from another. It holds no key.
----@field wire su.Wire
-local Call = {}
-Call.__index = Call
+---@field spec su.AttemptSpec
+local Template = {}
+Template.__index = Template
 
 --- The client's parameters apply to each endpoint that knows them.
 ---@param settings su.Settings
@@ -57,26 +57,26 @@ local function with_defaults(settings, endpoint, given)
   return options.merge(defaults, given)
 end
 
----@param request su.RequestOptions
+---@param asked su.RequestOptions
 ---@param endpoint su.Endpoint
 ---@param owner string
 ---@return string method
 ---@return string? body
 ---@return string headers
-local function read_target_request(request, endpoint, owner)
-  local method = (request.method or request.body and "POST" or endpoint.method):upper()
-  if not endpoint.methods and (request.method or request.body or request.headers) then
+local function read_target_request(asked, endpoint, owner)
+  local method = (asked.method or asked.body and "POST" or endpoint.method):upper()
+  if not endpoint.methods and (asked.method or asked.body or asked.headers) then
     options.misuse(owner .. " passes no method, body or headers to the target")
   elseif endpoint.methods and not endpoint.methods[method] then
-    options.misuse(text.unknown("method", method, endpoint.methods))
-  elseif request.body and method == "GET" then
+    options.misuse(messages.unknown("method", method, endpoint.methods))
+  elseif asked.body and method == "GET" then
     options.misuse("a GET has no body")
   end
-  local lines, body, typed = {}, request.body, false
-  for _, name in ipairs(text.sorted_keys(request.headers or {})) do
-    local value = tostring(request.headers[name])
+  local lines, body, typed = {}, asked.body, false
+  for _, name in ipairs(messages.sorted_keys(asked.headers or {})) do
+    local value = tostring(asked.headers[name])
     if not tostring(name):find("^[%w!#$%%&'*+.^_`|~-]+$") or value:find("[%z\r\n]") then
-      options.misuse(("the header %s has a character that HTTP does not allow there"):format(text.describe(name)))
+      options.misuse(("the header %s has a character that HTTP does not allow there"):format(messages.describe(name)))
     end
     typed = typed or name:lower() == "content-type"
     lines[#lines + 1] = value:find("%S") and ("%s: %s\n"):format(name, value) or name .. ";\n"
@@ -90,14 +90,14 @@ local function read_target_request(request, endpoint, owner)
   return method, body, table.concat(lines)
 end
 
----@param call su.Call
+---@param template su.Template
 ---@param values table
 ---@param owner string
-local function encode(call, values, owner)
-  local settings, endpoint, request = call.settings, call.endpoint, call.options
+local function encode(template, values, owner)
+  local settings, endpoint, asked = template.settings, template.endpoint, template.options
   local auth, limit = endpoint.auth or settings.provider.auth, settings.provider.time_limit
-  local method, body, headers = read_target_request(request, endpoint, owner)
-  local extra = endpoint.free and {} or options.merge(settings.extra, request.extra)
+  local method, body, headers = read_target_request(asked, endpoint, owner)
+  local extra = endpoint.free and {} or options.merge(settings.extra, asked.extra)
   local sent = options.merge(values, extra)
   if auth.query and sent[auth.query] or endpoint.subject ~= "path" and sent[endpoint.subject] then
     options.misuse("the key and the URL are not parameters; su-lua adds them")
@@ -108,29 +108,29 @@ local function encode(call, values, owner)
     target_status, allowed = endpoint.passes_status(values)
   end
 
-  call.credits = endpoint.free and 0 or request.credits or endpoint.cost and endpoint.cost(values) or 1
-  call.acts = endpoint.methods ~= nil and method ~= "GET"
+  template.credits = endpoint.free and 0 or asked.credits or endpoint.cost and endpoint.cost(values) or 1
+  template.acts = endpoint.methods ~= nil and method ~= "GET"
   for name in pairs(sent) do
-    call.acts = call.acts or endpoint.params and (endpoint.params[name] or {}).acts or false
+    template.acts = template.acts or endpoint.params and (endpoint.params[name] or {}).acts or false
   end
-  call.query = query .. (auth.query and ("&%s=%s"):format(auth.query, core.escape(settings.key)) or "")
-  call.identity = table.concat({ method, endpoint.path or "", query, headers, #(body or ""), body or "" }, " ")
-  call.wire = {
+  template.query = query .. (auth.query and ("&%s=%s"):format(auth.query, core.escape(settings.key)) or "")
+  template.identity = table.concat({ method, endpoint.path or "", query, headers, #(body or ""), body or "" }, " ")
+  template.spec = {
     method = method,
     body = body,
     -- With custom_headers the target would see libcurl's defaults and our name.
     headers = headers .. "Expect:\n" .. (auth.header and ("%s: %s\n"):format(auth.header, settings.key) or "")
       .. (not values.custom_headers and "User-Agent: su-lua/" .. core.version .. "\n"
         or ("\n" .. headers:lower()):find("\naccept[:;]") and "" or "Accept:\n"),
-    mode = endpoint.mode and endpoint.mode(values) or call.name,
+    mode = endpoint.mode and endpoint.mode(values) or template.name,
     target_status = target_status,
     allowed = allowed and "," .. table.concat(allowed, ",") .. ",",
     takes_slot = not endpoint.free,
-    timeout = request.timeout or settings.timeout,
-    time_limit = math.max(limit, request.timeout or settings.timeout or 0),
+    timeout = asked.timeout or settings.timeout,
+    time_limit = math.max(limit, asked.timeout or settings.timeout or 0),
     ceiling = settings.concurrency,
     cacert = settings.cacert,
-    http2_above = settings.http2 and -1 or settings.http2 == nil and not call.acts and HTTP2_ABOVE or nil,
+    http2_above = settings.http2 and -1 or settings.http2 == nil and not template.acts and HTTP2_ABOVE or nil,
     max_queue = settings.max_queue,
     max_wait = settings.max_wait,
   }
@@ -139,15 +139,15 @@ end
 ---@param settings su.Settings
 ---@param name string The endpoint.
 ---@param given? table
----@param request? su.RequestOptions
----@return su.Call
-function Call.new(settings, name, given, request)
+---@param asked? su.RequestOptions
+---@return su.Template
+function Template.new(settings, name, given, asked)
   local owner = settings.provider.name
   local endpoint = settings.provider.endpoints[name] or options.misuse(("%s has no %s endpoint"):format(owner, name))
   if given ~= nil and type(given) ~= "table" then
-    options.misuse("parameters must be a table, not " .. text.describe(given))
+    options.misuse("parameters must be a table, not " .. messages.describe(given))
   end
-  options.check("request", request, OPTION_TYPES)
+  options.check("request", asked, OPTION_TYPES)
   for option in pairs(endpoint.params and given or {}) do
     if OPTION_TYPES[option] and not endpoint.params[option] then
       options.misuse(
@@ -156,25 +156,30 @@ function Call.new(settings, name, given, request)
     end
   end
 
-  local call = setmetatable({ settings = settings, name = name, endpoint = endpoint, options = request or {} }, Call)
-  call.params = with_defaults(settings, endpoint, given)
-  local values, problem, culprit = params.check(call.params, endpoint.params, owner)
-  call.problem, call.culprit = problem or values and endpoint.check and endpoint.check(values, call.options), culprit
-  if values and not call.problem then
-    encode(call, values, owner)
+  local template = { settings = settings, name = name, endpoint = endpoint, options = asked or {} }
+  setmetatable(template, Template)
+  template.params = with_defaults(settings, endpoint, given)
+  local values, problem, culprit = params.check(template.params, endpoint.params, owner)
+  if values and endpoint.check then
+    problem = endpoint.check(values, template.options)
   end
-  return call
+  template.problem = problem
+  template.culprit = culprit
+  if values and not template.problem then
+    encode(template, values, owner)
+  end
+  return template
 end
 
---- The same call with some parameters changed, perhaps for another provider. What only says how hard to try is
---- dropped if that provider does not know it; anything else would change the result, so it makes the call invalid.
+--- The same template with some parameters changed, perhaps for another provider. What only says how hard to try is
+--- dropped if that provider does not know it; anything else would change the result, so it makes the copy invalid.
 ---@param settings su.Settings
 ---@param changes? table
----@return su.Call
-function Call:amend(settings, changes)
+---@return su.Template
+function Template:amend(settings, changes)
   local given, lost = options.merge(self.params, changes), nil
   local theirs = (settings.provider.endpoints[self.name] or {}).params
-  local request = self.options
+  local asked = self.options
   if theirs and settings.provider ~= self.settings.provider then
     for name in pairs(self.params) do
       if not theirs[name] then
@@ -182,35 +187,35 @@ function Call:amend(settings, changes)
         given[name], lost = nil, needed and name or lost
       end
     end
-    request = options.merge(request)
-    request.extra = nil
+    asked = options.merge(asked)
+    asked.extra = nil
   end
-  local call = Call.new(settings, self.name, given, request)
+  local template = Template.new(settings, self.name, given, asked)
   if lost then
-    call.problem = ("%s has no parameter %s; set it to su.json.null to fail over without it"):format(
+    template.problem = ("%s has no parameter %s; set it to su.json.null to fail over without it"):format(
       settings.provider.name, lost)
   end
-  call.wire = call.wire and options.merge(call.wire, { needs_lease = self.wire.needs_lease })
-  return call
+  template.spec = template.spec and options.merge(template.spec, { needs_lease = self.spec.needs_lease })
+  return template
 end
 
---- The host of an http(s) URL, or nil and what is wrong.
+--- The site of an http(s) URL, or nil and what is wrong.
 ---@param url string
----@return string? host
+---@return string? site
 ---@return string? problem
-function Call.host_of(url)
+function Template.site_of(url)
   if not url:find("^[Hh][Tt][Tt][Pp][Ss]?://[^/]") then
     return nil, "the URL must start with http:// or https://"
   end
-  local host, problem = core.url_parts(url, "host")
-  return host and host:lower(), not host and "the URL is not valid: " .. (problem or "it has no host") or nil
+  local site, problem = core.url_parts(url, "host")
+  return site and site:lower(), not site and "the URL is not valid: " .. (problem or "it has no host") or nil
 end
 
 --- Where to send the request for `subject`.
 ---@param subject? string
 ---@return string? address
 ---@return string site_or_problem
-function Call:address(subject)
+function Template:address(subject)
   local kind, path, site, first = self.endpoint.subject, self.endpoint.path, "", ""
   if self.problem then
     return nil, self.problem
@@ -222,11 +227,11 @@ function Call:address(subject)
       return nil, "the path must look like /group/name, with its parameters in a table"
     end
   elseif subject and kind == "url" then
-    local host, problem = Call.host_of(subject)
-    if not host then
+    local named, problem = Template.site_of(subject)
+    if not named then
       return nil, problem --[[@as string]]
     end
-    site, first = host, "?url=" .. core.escape(subject)
+    site, first = named, "?url=" .. core.escape(subject)
   elseif subject then
     if not subject:find("%S") then
       return nil, ("the %s is empty"):format(kind)
@@ -241,7 +246,7 @@ end
 ---@param subject? string
 ---@param problem string
 ---@return su.Error
-function Call:rejection(subject, problem)
+function Template:rejection(subject, problem)
   local culprit = self.culprit or not self.problem and self.endpoint.subject or nil
   return errors.new {
     kind = "invalid_request",
@@ -255,4 +260,4 @@ function Call:rejection(subject, problem)
   }
 end
 
-return Call
+return Template

@@ -15,11 +15,11 @@ local events = require "su.runtime.events"
 ---@field spawn? fun(body: fun()) Runs a task as a thread of the host's.
 ---@field report? fun(message: string) Logs a line.
 
---- A place to wait. One sleeper at a time; wake-ups may be spurious.
----@class su.Spot
----@field sleeper? su.Thread|fun()
----@field news? any[]
----@field abandon? fun(spot: any) The sleeper will never come back.
+--- A place to wait. One waiter at a time; wake-ups may be spurious.
+---@class su.Condition
+---@field waiter? su.Thread|fun()
+---@field values? any[]
+---@field abandon? fun(condition: any) The waiter will never come back.
 
 ---@class su.Thread
 ---@field coroutine thread
@@ -109,29 +109,29 @@ function scheduler.busy()
   return threads > 0
 end
 
----@param spot su.Spot
-function scheduler.wake(spot)
-  local sleeper = spot.sleeper
-  spot.sleeper = nil
-  if type(sleeper) == "table" then
-    schedule(sleeper)
-  elseif sleeper then
-    sleeper()
+---@param condition su.Condition
+function scheduler.wake(condition)
+  local waiter = condition.waiter
+  condition.waiter = nil
+  if type(waiter) == "table" then
+    schedule(waiter)
+  elseif waiter then
+    waiter()
   end
 end
 
----@param spot su.Spot
-function scheduler.abandon(spot)
-  if spot.abandon then
-    spot:abandon()
+---@param condition su.Condition
+function scheduler.abandon(condition)
+  if condition.abandon then
+    condition:abandon()
   end
-  scheduler.wake(spot)
+  scheduler.wake(condition)
 end
 
 ---@param thread su.Thread
----@param spot su.Spot
-local function park_thread(thread, spot)
-  spot.sleeper, thread.parked = thread, true
+---@param condition su.Condition
+local function park_thread(thread, condition)
+  condition.waiter, thread.parked = thread, true
   if coroutine.running() == thread.coroutine and coroutine.isyieldable() then
     coroutine.yield()
   else
@@ -139,14 +139,14 @@ local function park_thread(thread, spot)
   end
 end
 
----@param spot su.Spot
+---@param condition su.Condition
 ---@return function? wait
-local function host_waiter(spot)
+local function host_waiter(condition)
   local wait, wake = scheduler.host.waiter(function()
-    scheduler.abandon(spot)
+    scheduler.abandon(condition)
   end)
   if wait and wake then
-    spot.sleeper = function()
+    condition.waiter = function()
       host_waiters = host_waiters - 1
       wake()
     end
@@ -158,14 +158,14 @@ end
 
 local function do_nothing() end
 
----@param spot su.Spot
-local function block(spot)
-  spot.sleeper = do_nothing
+---@param condition su.Condition
+local function block(condition)
+  condition.waiter = do_nothing
   scheduler.step()
-  while spot.sleeper do
+  while condition.waiter do
     if ready.size == 0 then
       if not events.expecting() then
-        spot.sleeper = nil
+        condition.waiter = nil
         error("deadlock: every task is waiting for another", 0)
       end
       events.engine():wait()
@@ -174,27 +174,27 @@ local function block(spot)
   end
 end
 
---- Returns once the spot has been woken.
----@param spot su.Spot
-function scheduler.park(spot)
+--- Returns once the condition has been woken.
+---@param condition su.Condition
+function scheduler.park(condition)
   if scheduler.current then
-    return park_thread(scheduler.current, spot)
+    return park_thread(scheduler.current, condition)
   end
-  local wait = scheduler.host.waiter and host_waiter(spot)
+  local wait = scheduler.host.waiter and host_waiter(condition)
   if wait then
     wait()
   else
-    block(spot)
+    block(condition)
   end
 end
 
---- A callback that wakes the spot, leaving its arguments in `spot.news`.
----@param spot su.Spot
+--- A callback that wakes the condition, leaving its arguments in `condition.values`.
+---@param condition su.Condition
 ---@return function
-function scheduler.waker(spot)
+function scheduler.waker(condition)
   return function(...)
-    spot.news = { ... }
-    scheduler.wake(spot)
+    condition.values = { ... }
+    scheduler.wake(condition)
   end
 end
 

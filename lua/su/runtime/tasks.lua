@@ -3,24 +3,24 @@ local core = require "su.core"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
 local scheduler = require "su.runtime.scheduler"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local unpack = table.unpack or unpack ---@diagnostic disable-line: deprecated
 
 --- The tasks that one `su.run` waits for.
----@class su.Group: su.Spot
+---@class su.Group: su.Condition
 ---@field size integer
 ---@field parent? su.Group
 
 ---@class su.Task: su.Thread
 ---@field package group su.Group
----@field package waiters su.Spot[]
----@field package spot? su.Spot
----@field package held? table<su.Spot, true>
+---@field package waiters su.Condition[]
+---@field package condition? su.Condition
+---@field package held? table<su.Condition, true>
 ---@field package outcome? table What xpcall returned.
 ---@field package cancelled? su.Error
 ---@field package unwinding? boolean
----@field package unheard? boolean
+---@field package unobserved? boolean
 ---@field context? any Passed on to the tasks that it spawns.
 local Task = {}
 Task.__index = Task
@@ -28,13 +28,13 @@ Task.__index = Task
 local tasks = {}
 
 --- How many tasks have failed without anybody asking for their result.
-tasks.unheard_failures = 0
+tasks.unobserved_failures = 0
 
 ---@type su.Group
 local everything = { size = 0 }
 
 ---@type table<thread, su.Task>
-local hosted = setmetatable({}, { __mode = "k" })
+local host_tasks = setmetatable({}, { __mode = "k" })
 
 local function pack(...)
   return { n = select("#", ...), ... }
@@ -42,7 +42,7 @@ end
 
 ---@return su.Task?
 function tasks.running()
-  return scheduler.current --[[@as su.Task?]] or hosted[coroutine.running()]
+  return scheduler.current --[[@as su.Task?]] or host_tasks[coroutine.running()]
 end
 
 --- A cancelled task is unwound by an error. If it catches that and waits again, it is never woken.
@@ -65,30 +65,30 @@ function tasks.check()
   end
 end
 
---- Waits until `scheduler.wake(spot)`. A cancel abandons the spot.
----@param spot su.Spot
-function tasks.park(spot)
+--- Waits until `scheduler.wake(condition)`. A cancel abandons the condition.
+---@param condition su.Condition
+function tasks.park(condition)
   local task = tasks.running()
   if not task then
-    return scheduler.park(spot)
+    return scheduler.park(condition)
   end
   if not task.cancelled then
-    task.spot = spot
-    scheduler.park(spot)
-    task.spot = nil
+    task.condition = condition
+    scheduler.park(condition)
+    task.condition = nil
   end
   if task.cancelled then
     unwind(task)
   end
 end
 
---- Has the spot abandoned if the running task is cancelled, even while that waits somewhere else.
----@param spot su.Spot
-function tasks.hold(spot)
+--- Has the condition abandoned if the running task is cancelled, even while that waits somewhere else.
+---@param condition su.Condition
+function tasks.hold(condition)
   local task = tasks.running()
   if task then
     task.held = task.held or setmetatable({}, { __mode = "k" })
-    task.held[spot] = true
+    task.held[condition] = true
   end
 end
 
@@ -99,8 +99,8 @@ local function finish(task, outcome)
   if task.coroutine then
     scheduler.retire()
   end
-  for _, spot in ipairs(task.waiters) do
-    scheduler.wake(spot)
+  for _, condition in ipairs(task.waiters) do
+    scheduler.wake(condition)
   end
   ---@type su.Group?
   local group = task.group
@@ -126,13 +126,13 @@ local function run_body(task, fn, arguments)
     return problem
   end, unpack(arguments, 1, arguments.n)))
   local awaited = false
-  for _, spot in ipairs(task.waiters) do
-    awaited = awaited or spot.sleeper ~= nil
+  for _, condition in ipairs(task.waiters) do
+    awaited = awaited or condition.waiter ~= nil
   end
   if traceback and not awaited then
-    task.unheard = true
-    tasks.unheard_failures = tasks.unheard_failures + 1
-    scheduler.report("error in a task: " .. text.printable_lines(traceback))
+    task.unobserved = true
+    tasks.unobserved_failures = tasks.unobserved_failures + 1
+    scheduler.report("error in a task: " .. messages.printable_lines(traceback))
   end
   if not task.outcome then
     finish(task, outcome)
@@ -155,7 +155,7 @@ local function start(group, fn, ...)
   end
   if scheduler.host.spawn then
     scheduler.host.spawn(function()
-      hosted[coroutine.running()] = task
+      host_tasks[coroutine.running()] = task
       run_body(task, fn, arguments)
     end)
   else
@@ -188,19 +188,19 @@ function Task:wait()
       error("a task cannot wait for itself", 2)
     end
     tasks.check()
-    local spot = {}
-    self.waiters[#self.waiters + 1] = spot
+    local condition = {}
+    self.waiters[#self.waiters + 1] = condition
     repeat
-      tasks.park(spot)
+      tasks.park(condition)
     until self.outcome
   end
   local outcome = assert(self.outcome)
   if outcome[1] then
     return unpack(outcome, 2, outcome.n)
   end
-  if self.unheard then
-    self.unheard = false
-    tasks.unheard_failures = tasks.unheard_failures - 1
+  if self.unobserved then
+    self.unobserved = false
+    tasks.unobserved_failures = tasks.unobserved_failures - 1
   end
   error(outcome[2], 0)
 end
@@ -212,11 +212,11 @@ function Task:cancel()
   end
   self.cancelled = errors.new { kind = "cancelled", message = "the task was cancelled" }
   finish(self, { n = 3, true, nil, self.cancelled })
-  for spot in pairs(self.held or {}) do
-    scheduler.abandon(spot)
+  for condition in pairs(self.held or {}) do
+    scheduler.abandon(condition)
   end
-  if self.spot then
-    scheduler.abandon(self.spot)
+  if self.condition then
+    scheduler.abandon(self.condition)
   elseif self == tasks.running() then
     unwind(self)
   end
@@ -245,20 +245,20 @@ function tasks.run(fn, ...)
   return unpack(results, 1, results.n)
 end
 
----@param spot { timer: su.Timer }
-local function stop_sleeping(spot)
-  events.cancel(spot.timer)
+---@param condition { timer: su.Timer }
+local function stop_sleeping(condition)
+  events.cancel(condition.timer)
 end
 
 ---@param seconds number
 function tasks.sleep(seconds)
   if type(seconds) ~= "number" or seconds ~= seconds then
-    error("su.sleep takes a number of seconds, not " .. text.describe(seconds), 2)
+    error("su.sleep takes a number of seconds, not " .. messages.describe(seconds), 2)
   end
   tasks.check()
-  local spot = { abandon = stop_sleeping }
-  spot.timer = events.after(seconds, scheduler.waker(spot))
-  tasks.park(spot)
+  local condition = { abandon = stop_sleeping }
+  condition.timer = events.after(seconds, scheduler.waker(condition))
+  tasks.park(condition)
 end
 
 --- For a host with frames: runs tasks for at most `seconds` (default 0.001), and never blocks.

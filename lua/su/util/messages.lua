@@ -1,5 +1,5 @@
 --- Words for messages.
-local text = {}
+local messages = {}
 
 ---@param value string
 ---@param controls string
@@ -11,14 +11,14 @@ end
 --- One line with no control characters, so that scraped text cannot steer a terminal or forge a log entry.
 ---@param value any
 ---@return string
-function text.printable(value)
+function messages.printable(value)
   return without(tostring(value), "[%z\1-\31\127]")
 end
 
 --- The same, but keeping tabs and line breaks.
 ---@param value any
 ---@return string
-function text.printable_lines(value)
+function messages.printable_lines(value)
   return without(tostring(value), "[%z\1-\8\11-\31\127]")
 end
 
@@ -26,23 +26,23 @@ end
 ---@param value string
 ---@param length integer
 ---@return string
-function text.shorten(value, length)
+function messages.shorten(value, length)
   return #value <= length and value or value:sub(1, length):gsub("[\192-\255][\128-\191]*$", "") .. "..."
 end
 
 --- A value as a message quotes it.
 ---@param value any
 ---@return string
-function text.describe(value)
+function messages.describe(value)
   if type(value) == "string" then
-    return '"' .. text.printable(text.shorten(value, 80)) .. '"'
+    return '"' .. messages.printable(messages.shorten(value, 80)) .. '"'
   end
   return (type(value) == "table" or type(value) == "function") and "a " .. type(value) or tostring(value)
 end
 
 ---@param set table
 ---@return string[]
-function text.sorted_keys(set)
+function messages.sorted_keys(set)
   local keys = {}
   for key in pairs(set) do
     keys[#keys + 1] = key
@@ -76,8 +76,8 @@ end
 ---@param name any
 ---@param known table<string, any>
 ---@return string
-function text.unknown(what, name, known)
-  local names, typed = text.sorted_keys(known), tostring(name):lower():sub(1, 60)
+function messages.unknown(what, name, known)
+  local names, typed = messages.sorted_keys(known), tostring(name):lower():sub(1, 60)
   local best, best_distance = nil, math.max(2, #typed / 3) + 0.1
   for _, candidate in ipairs(names) do
     local distance = #typed > 3 and candidate:find(typed, 1, true) and 2 or edit_distance(typed, candidate:lower())
@@ -86,7 +86,7 @@ function text.unknown(what, name, known)
     end
   end
   local help = best and ('did you mean "%s"?'):format(best) or "known: " .. table.concat(names, ", ") .. "."
-  return ("unknown %s %s; %s"):format(what, text.describe(name), help)
+  return ("unknown %s %s; %s"):format(what, messages.describe(name), help)
 end
 
-return text
+return messages

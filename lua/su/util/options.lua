@@ -1,5 +1,5 @@
 --- Checks a table of options, since a misspelt one would otherwise be silently ignored.
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local options = {}
 
@@ -35,13 +35,13 @@ local RANGES = {
 ---@param types table<string, string> Lua types, such as "string or table", or the name of a range.
 function options.check(owner, given, types)
   if given ~= nil and type(given) ~= "table" then
-    options.misuse(("%s takes a table of options, not %s"):format(owner, text.describe(given)))
+    options.misuse(("%s takes a table of options, not %s"):format(owner, messages.describe(given)))
   end
   for name, value in pairs(given or {}) do
-    local wanted = types[name] or options.misuse(text.unknown(owner .. " option", name, types))
+    local wanted = types[name] or options.misuse(messages.unknown(owner .. " option", name, types))
     local range = RANGES[wanted]
     if not (range and type(value) == "number" and range[2](value) or not range and wanted:find(type(value))) then
-      local got = name == "key" and type(value) or text.describe(value)
+      local got = name == "key" and type(value) or messages.describe(value)
       options.misuse(("%s must be %s, not %s"):format(name, range and range[1] or "a " .. wanted, got))
     end
   end

@@ -5,7 +5,7 @@ local native = require "su.native.redis"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
-local text = require "su.util.messages"
+local messages = require "su.util.messages"
 
 local RETRY_SECONDS = 0.25
 
@@ -51,13 +51,13 @@ function Redis.parse(url)
   }
 end
 
-Redis.gate_store = native.gate_store
+Redis.gate_backend = native.gate_backend
 
 ---@param url string
 ---@return su.Redis
 function Redis.connect(url)
   local address, engine = Redis.parse(url), events.engine()
-  local name = text.printable(("Redis at %s:%d"):format(address.host, address.port))
+  local name = messages.printable(("Redis at %s:%d"):format(address.host, address.port))
   local handle = native.connect(engine, address)
   return setmetatable({ address = address, name = name, outages = 0, engine = engine, handle = handle }, Redis)
 end
@@ -77,7 +77,7 @@ end
 function Redis:note(down, problem)
   if down and not self.down then
     scheduler.report(
-      ("cannot use %s (%s); keeping results until it is back"):format(self.name, text.printable(problem))
+      ("cannot use %s (%s); keeping results until it is back"):format(self.name, messages.printable(problem))
     )
   elseif self.down and not down then
     scheduler.report(self.name .. " is back")
@@ -104,7 +104,7 @@ function Redis:send(words, patient, answered)
       end)
     else
       local hint = (code == "NOAUTH" or code == "WRONGPASS") and " Set SU_REDIS_PASSWORD." or ""
-      answered(reply, problem and ("%s: %s%s"):format(self.name, text.printable(problem), hint), lasting)
+      answered(reply, problem and ("%s: %s%s"):format(self.name, messages.printable(problem), hint), lasting)
     end
   end
   native.send(self.engine, self.handle, events.expect(listener), as_strings(words))
@@ -118,12 +118,12 @@ end
 ---@return boolean? lasting
 function Redis:ask(words, patient)
   tasks.check()
-  local spot = {}
-  self:send(words, patient, scheduler.waker(spot))
+  local condition = {}
+  self:send(words, patient, scheduler.waker(condition))
   repeat
-    tasks.park(spot)
-  until spot.news
-  return spot.news[1], spot.news[2], spot.news[3]
+    tasks.park(condition)
+  until condition.values
+  return condition.values[1], condition.values[2], condition.values[3]
 end
 
 --- Raises if Redis turns us away, as for a wrong password. One that is merely down is waited for later.
