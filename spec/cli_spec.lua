@@ -259,6 +259,6 @@ describe("running out #binary", function()
       "cannot write standard output: Broken pipe\n.*1\n$",
       system.run { "sh", "-c", command, env = sim:env() }:err()
     )
-    assert.is_true(sim:stats().requests < 200)
+    assert.at_most(199, sim:stats().requests)
   end)
 end)

@@ -185,7 +185,7 @@ describe("each", function()
     for _ in servers.sim():client { concurrency = 5 }:each(endless) do
       read = read + 1
       su.sleep(0.02)
-      assert.is_true(taken - read <= 12)
+      assert.at_most(12, taken - read)
       if read == 30 then
         break
       end
@@ -214,7 +214,7 @@ describe("each", function()
     system.eventually(function() return client:stats().in_flight == 2 end, 60, su.sleep)
     task:cancel()
     system.eventually(function() return client:stats().in_flight + client:stats().queued == 0 end, 60, su.sleep)
-    assert.is_true(sim:stats().requests <= 2)
+    assert.at_most(2, sim:stats().requests)
   end)
 end)
 

@@ -65,7 +65,7 @@ describe("ScrapeUnblocker's answers", function()
     } do
       local _, err = ask(canned, "scrapeunblocker", servers.answer(row[3], row[4], row[5]), row[6], row[7])
       assert.same({ row[1], row[2], row[3], row[5] }, { err.kind, err.billed, err.status, err.body })
-      assert.is_true(#err.hint > 10)
+      assert.at_least(11, #err.hint)
     end
   end)
 

@@ -34,7 +34,7 @@ describe("the example #binary", function()
   it("search_ranks finds the site", function()
     local ranks = values(run "search_ranks", "rank")
     assert.equal(3, #ranks)
-    assert.is_true(math.max(ranks[1], ranks[2], ranks[3]) <= 10)
+    assert.at_most(10, math.max(ranks[1], ranks[2], ranks[3]))
   end)
 
   it("images fills a folder", function()

@@ -66,7 +66,7 @@ describe("a fleet #binary", function()
     assert.equal(0, sim:run(words).code)
     assert.equal(0, paused:signal("cont"):wait().code)
     assert.same({ ok = 100 }, jobs.outcomes(export(store)))
-    assert.is_true(sim:stats().billed_twice <= 12)
+    assert.at_most(12, sim:stats().billed_twice)
   end)
 
   it("takes its password from the environment, and shows or stores no secret", function()

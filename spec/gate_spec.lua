@@ -20,7 +20,7 @@ for _, provider in ipairs { "scrapeunblocker", "zenrows" } do
       local client = client_of(sim, { concurrency = 20, timeout = 0.25 })
       assert.same({ ok = 200 }, jobs.fetch_all(client, jobs.urls(200)))
       assert.same({ 200, 0 }, { sim:stats().requests, sim:stats().refused })
-      assert.is_true(client:stats().adopted > 20)
+      assert.at_least(21, client:stats().adopted)
       assert.equal(200, client:stats().credits)
     end)
 
@@ -28,7 +28,7 @@ for _, provider in ipairs { "scrapeunblocker", "zenrows" } do
       local sim = servers.sim { limit = 100 }
       local client = client_of(sim, { concurrency = 100, key = "wrong-key" })
       assert.same({ bad_key = 1000 }, jobs.fetch_all(client, jobs.urls(1000)))
-      assert.is_true(sim:stats().requests <= 3)
+      assert.at_most(3, sim:stats().requests)
       assert.is_true(client:stats().closed)
     end)
 
@@ -118,7 +118,7 @@ describe("the gate", function()
     local sim = servers.sim { limit = 10, latency = 0.05, drop_reused = 15 }
     local client = sim:client { concurrency = 10, retry = false }
     local counts, stats = jobs.fetch_all(client, jobs.urls(200)), sim:stats()
-    assert.is_true(stats.dropped > 5)
+    assert.at_least(6, stats.dropped)
     assert.same({ ok = 200 - stats.dropped, network = stats.dropped }, counts)
     assert.same({ 200, 0, stats.dropped }, { stats.requests, stats.billed_twice, client:stats().possibly_billed })
     sim:set { drop_reused = 0 }
@@ -130,7 +130,7 @@ describe("the gate", function()
   it("stops reusing connections when that keeps losing requests", function()
     local sim = servers.sim { limit = 5, drop_reused = 1 }
     assert.same({ ok = 200 }, jobs.fetch_all(sim:client { concurrency = 5 }, jobs.urls(200)))
-    assert.is_true(sim:stats().dropped <= 8)
+    assert.at_most(8, sim:stats().dropped)
   end)
 
   it("closes on account trouble, keeps what is in flight, and heals by a probe", function()
@@ -155,7 +155,7 @@ describe("the gate", function()
     await(function() return sim:stats().rejected > 4 end)
     sim:set { account = false }
     assert.same({ ok = 100 }, task:wait())
-    assert.is_true(sim:stats().rejected < 20)
+    assert.at_most(19, sim:stats().rejected)
   end)
 
   it("cuts a forbidden domain short, and spares the others", function()
@@ -166,7 +166,7 @@ describe("the gate", function()
       { forbidden = 1000, ok = 1 },
       jobs.fetch_all(sim:client { provider = "zenrows", concurrency = 100 }, urls)
     )
-    assert.is_true(sim:stats().requests < 15)
+    assert.at_most(14, sim:stats().requests)
   end)
 
   it("slows other failures that count toward a ban", function()

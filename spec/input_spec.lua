@@ -173,7 +173,7 @@ describe("input.rows", function()
       return collectgarbage("count")
     end
     local before = kilobytes_after(1000)
-    assert.is_true(kilobytes_after(30000) - before < 200)
+    assert.at_most(199, kilobytes_after(30000) - before)
   end)
 
   it("takes the column that it is told to", function()

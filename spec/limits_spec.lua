@@ -38,7 +38,7 @@ describe("a limit holds for", function()
     system.eventually(function() return client:stats().retries > 1000 end, 60, su.sleep)
     su.sleep(0.5)
     task:cancel()
-    assert.is_true(client:stats().requests < 1050)
+    assert.at_most(1049, client:stats().requests)
   end)
 
   it("answers that are kept for a retry", function()

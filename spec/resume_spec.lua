@@ -42,7 +42,7 @@ describe("a job #binary", function()
     assert.same({ 100, 0 }, { kills, sim:run(words).code })
     assert.same({ ok = 12002 }, jobs.outcomes(output()))
     -- A kill costs what was in flight, and the few answers that had just come.
-    assert.is_true(sim:stats().billed <= 6000 + kills * slots * 1.25)
+    assert.at_most(6000 + kills * slots * 1.25, sim:stats().billed)
   end)
 
   it("saves pages that wait for a slow handler", function()
@@ -72,9 +72,9 @@ describe("a job #binary", function()
         RUN; echo $?; cp disk/out.jsonl out.jsonl]]):gsub("RUN", function() return run end), env = sim:env() }
       assert.equal("1\n0\n", process:out())
       assert.truthy(process:err():find("No space left") or process:err():find("disk is full"), process:err())
-      assert.is_true(jobs.outcomes(output("first.jsonl")).ok > 0)
+      assert.at_least(1, jobs.outcomes(output("first.jsonl")).ok)
       assert.same({ ok = case.pages }, jobs.outcomes(output()))
-      assert.is_true(sim:stats().billed_twice <= 45)
+      assert.at_most(45, sim:stats().billed_twice)
     end
   end)
 
@@ -84,7 +84,7 @@ describe("a job #binary", function()
     await_output(0)
     assert.equal(130, process:signal("int"):wait().code)
     assert.same({ ok = sim:stats().billed }, jobs.outcomes(output()))
-    assert.is_true(sim:stats().billed < 60)
+    assert.at_most(59, sim:stats().billed)
     assert.matches("^%d+ done, 0 failed, [1-9]%d* to do\n$", sim:run { "status", "-o", "out.jsonl" }:out())
     assert.same({ 0, { ok = 60 }, 60 }, { sim:run(words).code, jobs.outcomes(output()), sim:stats().billed })
 

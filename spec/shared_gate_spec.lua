@@ -36,7 +36,7 @@ for kind, make_gate in pairs(GATES) do
       assert.equal(12, client:stats().limit)
       sim:set { account = "quota" }
       assert.same({ quota = 200 }, jobs.fetch_all(client, jobs.urls(200)))
-      assert.is_true(sim:stats().rejected < 20)
+      assert.at_most(19, sim:stats().rejected)
       sim:set { account = false }
       system.eventually(function() return client:fetch("https://a.test/") end, 60, su.sleep)
     end)
@@ -76,7 +76,7 @@ for kind, make_gate in pairs(GATES) do
         victim:signal("kill")
         system.eventually(function() return client:stats().in_flight == 12 end, 30, su.sleep)
         task:cancel()
-        assert.is_true(sim:stats().refused <= 1)
+        assert.at_most(1, sim:stats().refused)
       end)
 
       it("shares a closed account and a learnt limit #binary", function()
@@ -118,7 +118,7 @@ describe("the machine's gate #binary", function()
       system.sleep(0.3)
     end
     assert.same({ 0, 0 }, { workers[1]:wait().code, workers[2]:wait().code })
-    assert.is_true(sim:stats().refused <= 2)
+    assert.at_most(2, sim:stats().refused)
     assert.equal(0, start_worker(sim, "machine", "last", 1):wait().code)
     assert.equal(1, system.run { "test", "-e", path }.code)
   end)

@@ -306,7 +306,7 @@ describe("su-lua sim", function()
           end
         end
       end
-      assert.is_true(rows > 80)
+      assert.at_least(81, rows)
     end)
 
     it("take a slot and a credit only where the real ones do", function()
@@ -338,7 +338,7 @@ describe("su-lua sim", function()
         local now = sim:stats()
         return now.billed > 0 and now.billed == 2 * now.billed_twice and now
       end)
-      assert.is_true(stats.in_flight > 0)
+      assert.at_least(1, stats.in_flight)
     end)
 
     it("drop every Nth request on a reused connection, yet bill it", function()

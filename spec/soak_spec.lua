@@ -12,7 +12,7 @@ describe("a soak with every fault mixed in", function()
     local samples = soak(30000, true).samples
     local early, late = samples[3], samples[9]
     assert.is_true(late.heap < early.heap + 2000)
-    assert.is_true(late.descriptors < 200)
+    assert.at_most(199, late.descriptors)
     assert.is_true(late.resident < early.resident + 150000) -- an endless body in flight is 64 MiB
   end)
 end)

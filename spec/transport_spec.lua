@@ -74,7 +74,7 @@ describe("connections", function()
     local client = front:client { concurrency = 101, retry = false }
     assert.same({ ok = 6000 }, jobs.fetch_all(client, jobs.urls(6000)))
     assert.equal(6000, counts(6000)["HTTP/2.0"])
-    assert.is_true(counts(6000).connections < 40)
+    assert.at_most(39, counts(6000).connections)
     assert.is_nil(front.nginx.log():find("stream"), front.nginx.log())
   end)
 

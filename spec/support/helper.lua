@@ -1,8 +1,20 @@
--- After every test, ends the processes that it started and checks them for sanitizer reports.
+-- Loaded before every spec: assertions for bounds, and a clean-up after each test.
+local assert = require "luassert"
 local busted = require "busted"
+local say = require "say"
 
 -- Loaded here, outside busted's insulation of each file, so that all files share one engine as a real program does.
 require "su"
 local system = require "spec.support.system"
 
+-- assert.at_most(bound, value) and assert.at_least(bound, value) print both numbers when they fail.
+for name, holds in pairs {
+  at_most = function(_, arguments) return arguments[2] <= arguments[1] end,
+  at_least = function(_, arguments) return arguments[2] >= arguments[1] end,
+} do
+  say:set("assertion." .. name, "Expected " .. name:gsub("_", " ") .. ":\n%s\nGot:\n%s")
+  assert:register("assertion", name, holds, "assertion." .. name)
+end
+
+-- Ends the processes that the test started, and checks them for sanitizer reports.
 busted.after_each(system.clean_up)
