@@ -18,6 +18,7 @@ su_library(crypto openssl/sha.h crypto libssl-dev)
 
 add_subdirectory(csrc)
 add_subdirectory(csrc/native/html)
+add_subdirectory(csrc/native/idn)
 add_subdirectory(csrc/native/os)
 add_subdirectory(csrc/native/redis)
 add_subdirectory(csrc/native/sqlite)

@@ -1,0 +1,2 @@
+su_library(idn2 idn2.h idn2 libidn2-dev)
+su_module(su.native.idn SOURCES idn.c LIBRARIES idn2)
