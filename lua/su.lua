@@ -1,6 +1,9 @@
 --- su-lua: every slot busy, none exceeded, no page paid for twice, no result lost.
 local Client = require "su.client"
+local Run = require "su.runtime.run"
 local core = require "su.core"
+local messages = require "su.util.messages"
+local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
 
@@ -8,7 +11,6 @@ local tasks = require "su.runtime.tasks"
 ---@field html su.html Loaded on first use.
 local su = {
   version = core.version,
-  client = Client.new,
   policy = require "su.policy",
   json = require "su.json",
   spawn = tasks.spawn,
@@ -18,31 +20,50 @@ local su = {
   now = core.now,
 }
 
+--- Makes a client for one key at one API.
+---@param given? su.ClientOptions
+---@return su.Client
+function su.client(given)
+  return Client.new(Run.current(), given)
+end
+
 --- Writes a record to the run's output: standard output, or the file of `su-lua -o`.
 ---@param record table
 function su.emit(record)
-  require("su.job.output").emit(record)
+  if type(record) ~= "table" then
+    options.misuse("su.emit takes a table, not " .. messages.describe(record))
+  end
+  local task = tasks.running()
+  if task and task.context then
+    return task.context:emit(record)
+  end
+  local run = Run.current()
+  run.job = run.job or require("su.job.job").open(run, {})
+  run.job:emit(record)
 end
 
 --- Runs a job that follows links and survives being killed.
 ---@param recipe su.Recipe
 ---@return su.CrawlResult
 function su.crawl(recipe)
-  return require("su.crawl").run(recipe)
+  return require("su.crawl").run(Run.current(), recipe)
 end
 
 --- The rows of a list of URLs (text, CSV, TSV or JSON Lines; "-" is standard input), for `su.crawl`'s `start`.
 ---@param path string
----@param options? { column?: string }
+---@param given? { column?: string }
 ---@return fun(): su.Row?
-function su.input(path, options)
-  return require("su.job.input").open(path, options)
+function su.input(path, given)
+  return require("su.job.input").open(path, given)
 end
 
 --- Lets an event loop drive su-lua: "luv", "cqueues" with its controller, or an adapter of your own.
 ---@param host string|su.Host
 function su.attach(host, ...)
-  scheduler.attach(type(host) == "string" and require("su.hosts." .. host)(...) or host --[[@as su.Host]])
+  if type(host) == "string" then
+    host = require("su.hosts." .. host)(...)
+  end
+  scheduler.attach(host --[[@as su.Host]])
 end
 
 local ngx = rawget(_G, "ngx")

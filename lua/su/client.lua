@@ -12,6 +12,7 @@ local tasks = require "su.runtime.tasks"
 local messages = require "su.util.messages"
 
 ---@class su.Client
+---@field run su.Run
 ---@field settings su.Settings
 ---@field counters su.Counters
 ---@field budget? su.Budget
@@ -25,22 +26,18 @@ Client.__index = Client
 ---@field limit? integer The slots that the gate uses now.
 ---@field closed boolean
 
---- The cap on the command line holds for the whole run, however many clients it makes.
----@type su.Budget?
-local run_budget
-
+---@param run su.Run
 ---@param given? su.ClientOptions
 ---@return su.Client
-function Client.new(given)
-  local resolved = settings.resolve(given)
+function Client.new(run, given)
+  local resolved = settings.resolve(run, given)
   -- The settings hold the key, so they stay out of sight of anything that prints or encodes the client.
-  local hidden = setmetatable({ settings = resolved, plain_templates = {} }, Client)
+  local hidden = setmetatable({ run = run, settings = resolved, plain_templates = {} }, Client)
   local client = setmetatable({ counters = counters.new() }, { __index = hidden, __name = "su.Client" })
   if given and given.max_credits then
     client.budget = Budget.new(given.max_credits)
-  elseif resolved.max_credits then
-    run_budget = run_budget or Budget.new(resolved.max_credits)
-    client.budget = run_budget
+  else
+    client.budget = run.budget
   end
   for name in pairs(resolved.params) do
     local known = false
@@ -183,7 +180,9 @@ end
 ---@return fun(): string?, su.Page?, su.Error?
 ---@return any, nil, any
 function Client:each(urls, params, asked)
-  local template, batch, taken = self:prepare("fetch", params, asked), Batch.new(self), 0
+  local template = self:prepare("fetch", params, asked)
+  local batch = Batch.new(self)
+  local taken = 0
   if template.problem then
     options.misuse(template.problem)
   elseif type(urls) ~= "table" and type(urls) ~= "function" then
@@ -199,7 +198,9 @@ function Client:each(urls, params, asked)
         url = source[taken + 1]
       else
         url = source()
-        source = url ~= nil and source or nil
+        if url == nil then
+          source = nil
+        end
       end
       if url == nil then
         return
@@ -218,7 +219,7 @@ function Client:each(urls, params, asked)
       local finished = batch:poll()
       feed()
       if finished then
-        if not (events.interrupted and finished.err and finished.err.kind == "cancelled") then
+        if not (self.run.interrupted and finished.err and finished.err.kind == "cancelled") then
           return finished.subject, finished.page, finished.err
         end
       elseif batch.size == 0 then
@@ -236,11 +237,14 @@ function Client:stats()
   events.dispatch()
   local account = Account.all[self.settings.account_name]
   local state = account and account:snapshot() or { in_flight = 0, queued = 0, limit = 0, closed = false }
-  local ceiling = self.settings.concurrency
+  local limit = self.settings.concurrency
+  if state.limit > 0 then
+    limit = math.min(state.limit, limit or state.limit)
+  end
   return options.merge(self.counters, {
     in_flight = state.in_flight,
     queued = state.queued,
-    limit = state.limit > 0 and math.min(state.limit, ceiling or state.limit) or ceiling,
+    limit = limit,
     closed = state.closed,
   })
 end

@@ -6,10 +6,8 @@ local Handlers = require "su.job.handlers"
 local Job = require "su.job.job"
 local Visit = require "su.job.visit"
 local errors = require "su.errors"
-local events = require "su.runtime.events"
 local json = require "su.json"
 local options = require "su.util.options"
-local output = require "su.job.output"
 local scheduler = require "su.runtime.scheduler"
 local settings = require "su.request.settings"
 local counters = require "su.request.counters"
@@ -55,11 +53,6 @@ local RECIPE_TYPES = {
 ---@field problem? any
 local Crawl = {}
 Crawl.__index = Crawl
-
---- The latest crawl, for whoever shows progress.
----@type su.Crawl?
-Crawl.latest = nil
-Crawl.running = 0
 
 ---@return su.Work
 local function no_work()
@@ -111,7 +104,7 @@ function Crawl:fail(visit, err)
   local stops = errors.stops_work(err.kind)
   self.result.stopped = self.result.stopped or stops and err.kind or nil
   if err.kind == "cancelled" then
-    self.work.returns[#self.work.returns + 1] = not events.interrupted and visit.outcome.ticket or nil
+    self.work.returns[#self.work.returns + 1] = not self.job.run.interrupted and visit.outcome.ticket or nil
   elseif not (stops and self.job.store.shared) then -- otherwise it goes to a worker that can still send
     visit.err = err
     visit:fail(err, stops)
@@ -138,7 +131,7 @@ end
 ---@private
 ---@return boolean
 function Crawl:is_stopping()
-  return events.interrupted or self.problem ~= nil or (self.result.stopped ~= nil and self.job.store.shared)
+  return self.job.run.interrupted or self.problem ~= nil or (self.result.stopped ~= nil and self.job.store.shared)
 end
 
 ---@private
@@ -248,9 +241,10 @@ function Crawl.run_in(recipe, client, job)
     self:conclude(visit)
   end)
   self.feeder = Feeder.start(self)
-  Crawl.latest, Crawl.running = self, Crawl.running + 1
+  job.run.latest_crawl = self
+  job.run.crawls[self] = true
   local fine, problem = pcall(self.loop, self)
-  Crawl.running = Crawl.running - 1
+  job.run.crawls[self] = nil
   self.batch:abandon()
   self.feeder.task:cancel()
   job.destination.columns = recipe.columns or self.feeder:leading_columns()
@@ -258,31 +252,32 @@ function Crawl.run_in(recipe, client, job)
   if problem then
     error(problem, 0)
   end
-  self.result.stopped = events.interrupted and "interrupted" or self.result.stopped
+  self.result.stopped = self.job.run.interrupted and "interrupted" or self.result.stopped
   return self.result
 end
 
+---@param run su.Run
 ---@param recipe su.Recipe
 ---@return su.CrawlResult
-function Crawl.run(recipe)
+function Crawl.run(run, recipe)
   options.check("su.crawl", recipe, RECIPE_TYPES)
   if not (recipe and recipe.start and recipe.handlers) then
     options.misuse("su.crawl needs start and handlers")
   end
-  local given = output.job and output.job.options or {}
-  local gate = not settings.defaults.gate and settings.gate_for(given.store or recipe.store) or nil
-  local client = recipe.client or Client.new { gate = gate }
+  local given = run.job and run.job.options or {}
+  local gate = not run.defaults.gate and settings.gate_for(given.store or recipe.store) or nil
+  local client = recipe.client or Client.new(run, { gate = gate })
   local problem = client:prepare("fetch", recipe.params).problem
   if problem then
     options.misuse(problem)
   end
-  if output.job and (given.output or given.store or not (recipe.output or recipe.store)) then
-    return Crawl.run_in(recipe, client, output.job)
+  if run.job and (given.output or given.store or not (recipe.output or recipe.store)) then
+    return Crawl.run_in(recipe, client, run.job)
   end
-  local job = Job.open {
+  local job = Job.open(run, {
     output = recipe.output, store = recipe.store,
     fresh = recipe.fresh or given.fresh, retry_failed = recipe.retry_failed or given.retry_failed,
-  }
+  })
   local fine, result = pcall(Crawl.run_in, recipe, client, job)
   job:close()
   return fine and result or error(result, 0)

@@ -73,11 +73,21 @@ end
 ---@return string
 function Error.__tostring(err)
   local facts = {}
-  facts[#facts + 1] = err.status and "HTTP " .. err.status
-  facts[#facts + 1] = err.code and not err.message:find(err.code, 1, true) and err.code or nil
-  facts[#facts + 1] = err.url and messages.shorten(tostring(err.url), 200)
-  facts[#facts + 1] = (err.attempts or 0) > 1 and err.attempts .. " attempts" or nil
-  facts[#facts + 1] = err.request_id and "request " .. err.request_id
+  if err.status then
+    table.insert(facts, "HTTP " .. err.status)
+  end
+  if err.code and not err.message:find(err.code, 1, true) then
+    table.insert(facts, err.code)
+  end
+  if err.url then
+    table.insert(facts, messages.shorten(messages.printable(err.url), 200))
+  end
+  if (err.attempts or 0) > 1 then
+    table.insert(facts, err.attempts .. " attempts")
+  end
+  if err.request_id then
+    table.insert(facts, "request " .. err.request_id)
+  end
   local known = #facts > 0 and " (" .. table.concat(facts, ", ") .. ")" or ""
   return messages.printable(("%s: %s%s. %s"):format(err.kind, err.message:gsub("%.$", ""), known, err.hint or ""))
 end

@@ -24,7 +24,10 @@ local MOST_REFUSALS, LONGEST_RETRY_AFTER, CREDIT_LIMIT_PATIENCE = 200, 3600, 300
 ---@param err su.Error
 ---@return boolean
 local function is_retryable(err)
-  return err.retryable or err.retryable == nil and (errors.kinds[err.kind] or {}).transient or false
+  if err.retryable == nil then
+    return (errors.kinds[err.kind] or {}).transient or false
+  end
+  return err.retryable
 end
 
 --- Retries what is `retryable`, waiting longer each time, and at least as long as Retry-After says.
@@ -37,7 +40,8 @@ function policy.backoff(settings)
     if not is_retryable(err) or (err.retry_after or 0) > LONGEST_RETRY_AFTER then
       return nil
     elseif err.kind == "concurrency" then
-      return try.attempt < MOST_REFUSALS and { after = err.retry_after or (1 + 4 * math.random()) } or nil
+      local pause = err.retry_after or (1 + 4 * math.random())
+      return try.attempt < MOST_REFUSALS and { after = pause } or nil
     elseif try.attempt < chosen.tries then
       local pause = math.min(chosen.cap, chosen.base * 2 ^ (try.attempt - 1)) * (0.75 + math.random() / 2)
       return { after = math.max(pause, err.retry_after or 0) }
@@ -68,7 +72,10 @@ function policy.by_kind(policies)
   return function(err, try)
     local chosen = policies[err.kind]
     if chosen == nil then
-      chosen = policies.default == nil and policy.default or policies.default
+      chosen = policies.default
+    end
+    if chosen == nil then
+      chosen = policy.default
     end
     return chosen and chosen(err, try) or nil
   end
@@ -98,7 +105,9 @@ function policy.escalate(steps, otherwise)
       for name, value in pairs(step) do
         taken = taken and (try.params[name] or false) == value
       end
-      reached = taken and index or reached
+      if taken then
+        reached = index
+      end
     end
     return steps[reached + 1] and { params = steps[reached + 1] }
   end
@@ -112,7 +121,9 @@ end
 function policy.rotate(name, values, otherwise)
   local steps, seen = {}, {}
   for _, value in ipairs(values) do
-    steps[#steps + 1] = not seen[value] and { [name] = value } or nil
+    if not seen[value] then
+      steps[#steps + 1] = { [name] = value }
+    end
     seen[value] = true
   end
   return policy.escalate(steps, otherwise)
@@ -125,13 +136,19 @@ end
 ---@param params? table For the other client.
 ---@return su.Policy
 function policy.fail_over(client, first, params)
-  first = first == nil and policy.backoff { tries = 2 } or first
+  if first == nil then
+    first = policy.backoff { tries = 2 }
+  end
   return function(err, try)
     if try.client == client then
       return policy.default(err, try)
     end
-    local worth_it = is_retryable(err) or err.closed_for or err.kind == "forbidden"
-    return first and first(err, try) or worth_it and { client = client, params = params } or nil
+    local decision = first and first(err, try)
+    if decision then
+      return decision
+    elseif is_retryable(err) or err.closed_for or err.kind == "forbidden" then
+      return { client = client, params = params }
+    end
   end
 end
 

@@ -1,5 +1,6 @@
 --- su-lua export: the whole output of a job that is in Redis, each record once.
 local Job = require "su.job.job"
+local Run = require "su.runtime.run"
 local flags = require "su.cli.flags"
 local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
@@ -23,7 +24,7 @@ function command.run(args)
     end
     local store = status.open_store(args)
     local unfinished = store:status().unfinished
-    local job = Job.open { output = args.output, store = args.store, fresh = args.fresh }
+    local job = Job.open(Run.new(), { output = args.output, store = args.store, fresh = args.fresh })
     Job.export(store, job.destination)
     job:close()
     if unfinished > 0 then

@@ -1,7 +1,6 @@
 --- su-lua fetch: a crawl with one handler, which writes each page as it is.
 local Account = require "su.request.account"
 local Client = require "su.client"
-local Crawl = require "su.crawl"
 local Feeder = require "su.job.feeder"
 local Visit = require "su.job.visit"
 local flags = require "su.cli.flags"
@@ -9,10 +8,10 @@ local input = require "su.job.input"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
-local output = require "su.job.output"
 local scheduler = require "su.runtime.scheduler"
 local session = require "su.cli.session"
 local messages = require "su.util.messages"
+local su = require "su"
 
 local command = {}
 
@@ -40,7 +39,7 @@ local function emit(record, columns)
     end
     record[name] = value
   end
-  output.emit(record)
+  su.emit(record)
 end
 
 ---@param page su.CrawlPage
@@ -135,8 +134,8 @@ end
 function command.run(args, process)
   return outcome.of(function()
     check_files(args)
-    flags.apply(args, process)
-    local client = Client.new { key = args.dry_run and "never-sent" or nil }
+    local run = flags.start_run(args, process)
+    local client = Client.new(run, { key = args.dry_run and "never-sent" or nil })
     local template = client:prepare("fetch")
     if template.problem then
       options.misuse(template.problem)
@@ -147,8 +146,8 @@ function command.run(args, process)
     Account.of(client.settings) -- the engine starts OpenSSL while the files are being opened
     local sources = open_sources(args)
     client:cache()
-    return session.run(args, process, function()
-      Crawl.run { client = client, start = sources, handlers = { start = write_page }, on_error = write_failure }
+    return session.run(run, args, process, function()
+      su.crawl { client = client, start = sources, handlers = { start = write_page }, on_error = write_failure }
     end)
   end)
 end

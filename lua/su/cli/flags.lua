@@ -101,20 +101,22 @@ end
 
 ---@param args table
 ---@param process su.Process
+---@return { url: string, key: string }
 local function start_simulator(args, process)
   local provider = require "su.request.provider"
   local limit = tonumber(args.concurrency) or args.plan and provider.slots(provider.find(args.provider), args.plan)
   local url = process.start_simulator("--port", "0", "--limit", tostring(limit or 400)):match("http://%S+")
-  require("su.request.settings").simulator = {
+  return {
     url = url or error("the simulator did not start", 0),
     key = os.getenv("SU_SIM_KEY") or "sim-key-0000",
   }
 end
 
---- Makes the flags the defaults of every client.
+--- Enters a run in which the flags are the defaults of every client.
 ---@param args table
 ---@param process su.Process
-function flags.apply(args, process)
+---@return su.Run
+function flags.start_run(args, process)
   local settings = require "su.request.settings"
   ---@type table<string, any>
   local defaults = {
@@ -135,16 +137,17 @@ function flags.apply(args, process)
     misuse("--http takes 1.1 or 2")
   end
   settings.check(defaults)
-  settings.defaults = defaults
-  if args.sim then
-    start_simulator(args, process)
-  end
+  local run = require("su.runtime.run").new(defaults)
+  run.budget = defaults.max_credits and require("su.request.budget").new(defaults.max_credits)
+  run.simulator = args.sim and start_simulator(args, process)
+  run:enter() -- before the policy is loaded, since it may make clients
   if args.policy then
     defaults.retry = load_policy(args.policy)
   end
   if (defaults.gate or ""):find("://") then
     require("su.util.redis").connect(defaults.gate):check_access()
   end
+  return run
 end
 
 return flags

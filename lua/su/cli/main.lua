@@ -75,7 +75,8 @@ return function(words, process)
   if not name then
     return show_overview(words)
   end
-  local command, parser = require("su.cli." .. name), argparse("su-lua " .. name):help_max_width(100)
+  local command = require("su.cli." .. name)
+  local parser = argparse("su-lua " .. name):help_max_width(100)
   for _, entry in ipairs(COMMANDS) do
     if entry[1] == name then
       parser:description(entry[2])

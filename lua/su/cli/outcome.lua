@@ -22,8 +22,10 @@ function outcome.explain(problem)
     return { code = outcome.STOPPED, message = message }
   end
   local traced = type(problem) ~= "string" or message:find("^[^\n]-:%d+: ")
-  local trace = traced and debug.traceback(message, 2):gsub("\n%s*%[C%]: in function 'xpcall'.*", "")
-  return { code = outcome.SCRIPT_ERROR, message = trace or message }
+  if traced then
+    message = debug.traceback(message, 2):gsub("\n%s*%[C%]: in function 'xpcall'.*", "")
+  end
+  return { code = outcome.SCRIPT_ERROR, message = message }
 end
 
 --- Runs `work`, which may return an exit code, and reports it if it raises.

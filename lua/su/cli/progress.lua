@@ -11,6 +11,7 @@ local SAMPLE_SECONDS, PLAIN_SECONDS, RATE_SECONDS, MOST_SAMPLES = 0.25, 5, 10, 1
 ---@alias su.Sample { at: number, in_flight: integer, limit: integer, done: integer, credits: number }
 
 ---@class su.Progress
+---@field private run su.Run
 ---@field started number
 ---@field seconds? number Once it has stopped.
 ---@field samples su.Sample[] Thinned as the run grows.
@@ -43,14 +44,16 @@ function Progress.duration(seconds)
     return ("%.1f s"):format(seconds)
   end
   local minutes = math.floor(seconds / 60)
-  return minutes < 60 and ("%d min %d s"):format(minutes, math.floor(seconds % 60))
-    or ("%d h %d min"):format(math.floor(minutes / 60), minutes % 60)
+  if minutes < 60 then
+    return ("%d min %d s"):format(minutes, math.floor(seconds % 60))
+  end
+  return ("%d h %d min"):format(math.floor(minutes / 60), minutes % 60)
 end
 
 --- How many pages the crawl still has to do, if that can be told.
+---@param crawl? su.Crawl
 ---@return number?
-local function pages_left()
-  local crawl = (package.loaded["su.crawl"] or {}).latest
+local function pages_left(crawl)
   if not crawl then
     return nil
   end
@@ -65,7 +68,8 @@ end
 ---@return string
 function Progress:line(sample)
   local first = self.recent[1]
-  local rate, left = (sample.done - first.done) / math.max(sample.at - first.at, SAMPLE_SECONDS), pages_left()
+  local rate = (sample.done - first.done) / math.max(sample.at - first.at, SAMPLE_SECONDS)
+  local left = pages_left(self.run.latest_crawl)
   return ("%d done, %d failed, %d/%d slots, %.1f/s, %.14g credits%s"):format(
     counters.total.pages, counters.total.failed, sample.in_flight, sample.limit, rate, sample.credits,
     left and rate > 0 and ", " .. Progress.duration(left / rate) .. " left" or "")
@@ -96,7 +100,8 @@ end
 ---@return su.Sample
 function Progress:sample()
   local in_flight, limit = Progress.slots()
-  local total, at = counters.total, core.now() - self.started
+  local total = counters.total
+  local at = core.now() - self.started
   local sample =
     { at = at, in_flight = in_flight, limit = limit, done = total.pages + total.failed, credits = total.credits }
   table.insert(self.recent, sample)
@@ -112,14 +117,16 @@ function Progress:sample()
     for index = 1, #self.samples, 2 do
       thinned[#thinned + 1] = self.samples[index]
     end
-    self.samples, self.stride = thinned, self.stride * 2
+    self.samples = thinned
+    self.stride = self.stride * 2
   end
   return sample
 end
 
 ---@private
 function Progress:tick()
-  local before, sample = self.recent[#self.recent], self:sample()
+  local before = self.recent[#self.recent]
+  local sample = self:sample()
   local active = before and (sample.in_flight > 0 or sample.done ~= before.done)
   if active and not self.quiet then
     self:show(sample)
@@ -131,11 +138,13 @@ function Progress:tick()
   end, true)
 end
 
+---@param run su.Run
 ---@param quiet? boolean
 ---@param to_file? boolean
 ---@return su.Progress
-function Progress.start(quiet, to_file)
+function Progress.start(run, quiet, to_file)
   local self = setmetatable({
+    run = run,
     started = core.now(),
     samples = {},
     recent = {},

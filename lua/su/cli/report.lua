@@ -77,7 +77,9 @@ end
 ---@param line? string
 ---@return string
 local function over_time(samples, field, line)
-  local seconds, highest, labels = math.max(samples[#samples].at, 0.001), 1, {}
+  local seconds = math.max(samples[#samples].at, 0.001)
+  local highest = 1
+  local labels = {}
   for _, sample in ipairs(samples) do
     highest = math.max(highest, sample[field], sample[line or field])
   end
@@ -103,9 +105,12 @@ end
 
 ---@return string
 local function latency()
-  local first, last, highest, bars, labels = math.huge, 0, 1, {}, {}
+  local first, last = math.huge, 0
+  local highest = 1
+  local bars, labels = {}, {}
   for index, count in pairs(counters.latencies) do
-    first, last, highest = math.min(first, index), math.max(last, index), math.max(highest, count)
+    first, last = math.min(first, index), math.max(last, index)
+    highest = math.max(highest, count)
   end
   if first > last then
     return "<p>No request was sent.</p>"

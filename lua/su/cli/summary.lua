@@ -56,7 +56,7 @@ end
 ---@return su.Summary
 function summary.gather(job, progress, failures, code)
   local lines, status, path = {}, job.status, job.destination.path
-  local crawl = (package.loaded["su.crawl"] or {}).latest
+  local crawl = job.run.latest_crawl
   if counters.total.pages + counters.total.failed + counters.total.requests > 0 or status then
     lines[1] = spending(progress.seconds or 0)
   end

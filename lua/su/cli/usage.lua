@@ -18,7 +18,9 @@ end
 --- Somebody is waiting at a prompt, so a long Retry-After is reported rather than sat out.
 ---@type su.Policy
 local function briefly(err, try)
-  return (err.retry_after or 0) <= 5 and try.attempt < 3 and policy.backoff()(err, try) or nil
+  if (err.retry_after or 0) <= 5 and try.attempt < 3 then
+    return policy.backoff()(err, try)
+  end
 end
 
 ---@param args table
@@ -26,8 +28,8 @@ end
 ---@return integer
 function command.run(args, process)
   return outcome.of(function()
-    flags.apply(args, process)
-    local usage, err = Client.new { retry = not args.policy and briefly or nil }:usage()
+    local run = flags.start_run(args, process)
+    local usage, err = Client.new(run, { retry = not args.policy and briefly or nil }):usage()
     if err then
       scheduler.report(tostring(err))
       return errors.stops_work(err.kind) and outcome.STOPPED or outcome.SOME_FAILED

@@ -23,12 +23,15 @@ local function wait_for(file)
     return
   end
   local condition = {}
-  condition.notify, watching = scheduler.waker(condition), true
+  condition.notify = scheduler.waker(condition)
+  watching = true
   events.engine():await_input(native.descriptor(file), events.expect(condition))
   local fine, problem = pcall(tasks.park, condition)
   watching = false
   events.forget(condition)
-  return fine or error(problem, 0)
+  if not fine then
+    error(problem, 0)
+  end
 end
 
 ---@param path string
@@ -39,7 +42,8 @@ function input.open(path, given)
   local name = path == "-" and "standard input" or path
   local file = path == "-" and io.stdin or options.open(path, "rb", "cannot read")
   local kind, size = native.stat(file)
-  local first_lines, first_bytes, line = 0, nil, 0
+  local first_bytes, first_lines -- of the first chunk
+  local line = 0
 
   local rows = formats.rows(function()
     if kind == "other" then
@@ -60,7 +64,9 @@ function input.open(path, given)
     return row
   end
   input.estimates[next_row] = function()
-    return kind == "file" and (first_bytes or 0) > 0 and math.max(0, first_lines * size / first_bytes - line) or nil
+    if kind == "file" and (first_bytes or 0) > 0 then
+      return math.max(0, first_lines * size / first_bytes - line)
+    end
   end
   return next_row
 end

@@ -5,7 +5,6 @@ local json = require "su.json"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
-local settings = require "su.request.settings"
 local counters = require "su.request.counters"
 
 --- What a crawl needs of the place where its state is kept.
@@ -54,6 +53,7 @@ local counters = require "su.request.counters"
 ---@field retry_failed? boolean
 
 ---@class su.Job
+---@field run su.Run
 ---@field destination su.Destination
 ---@field options su.JobOptions
 ---@field store? su.Store
@@ -126,7 +126,7 @@ end
 
 ---@private
 function Job:check_realm()
-  local realm = settings.simulator and "the simulator" or "the real API"
+  local realm = self.run.simulator and "the simulator" or "the real API"
   local known = self.store:note("realm")
   if known and known ~= realm then
     refuse(self, "holds pages from " .. known)
@@ -134,10 +134,12 @@ function Job:check_realm()
   self.store:set_note("realm", realm)
 end
 
+---@param run su.Run
 ---@param given su.JobOptions
 ---@return su.Job
-function Job.open(given)
-  local job = setmetatable({ destination = Destination.open(given.output), options = given, crawls = 0 }, Job)
+function Job.open(run, given)
+  local job = setmetatable({ run = run, destination = Destination.open(given.output), options = given }, Job)
+  job.crawls = 0
   if not (given.store or ""):find("://") then
     job.store_path = given.store or job.destination.path and Destination.job_path(job.destination.path)
   end

@@ -43,9 +43,10 @@ local function check_step(step)
       return messages.unknown("field", name, fields)
     end
   end
-  local missing = fields.selector and not step.selector and "selector" or fields.value and not step.value and "value"
-  if missing then
-    return ("%s needs a %s"):format(step.action, missing)
+  if fields.selector and not step.selector then
+    return step.action .. " needs a selector"
+  elseif fields.value and not step.value then
+    return step.action .. " needs a value"
   elseif step.selector_type and not SELECTOR_TYPES[step.selector_type] then
     return messages.unknown("selector_type", step.selector_type, SELECTOR_TYPES)
   elseif step.action == "press_key" and not KEYS[step.value] then
@@ -68,10 +69,16 @@ end
 ---@return string? problem
 local function check_formats(params)
   local chosen = {}
-  chosen[1] = params.parsed_data and "parsed_data" or params.get_cookies and "get_cookies"
-    or params.get_headers and "get_headers" or nil
+  -- These three go together, so they count as one.
+  for _, name in ipairs { "get_headers", "get_cookies", "parsed_data" } do
+    if params[name] then
+      chosen[1] = name
+    end
+  end
   for _, name in ipairs { "markdown", "list_elements", "capture_xhr" } do
-    chosen[#chosen + 1] = params[name] and name or nil
+    if params[name] then
+      table.insert(chosen, name)
+    end
   end
   if #chosen > 1 then
     return table.concat(chosen, " and ") .. " cannot be combined; only parsed_data, get_cookies and get_headers can"

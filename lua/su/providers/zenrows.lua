@@ -110,8 +110,10 @@ local SCRAPE = {
   cost = function(params)
     if params.mode == "auto" or (params.js_render and params.premium_proxy) then
       return 25
+    elseif params.premium_proxy then
+      return 10
     end
-    return params.premium_proxy and 10 or params.js_render and 5 or 1
+    return params.js_render and 5 or 1
   end,
   passes_status = function(params)
     return params.original_status, params.allowed_status_codes

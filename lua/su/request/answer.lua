@@ -90,11 +90,17 @@ function answers.price(answer, template)
     credits = credits or endpoint.charge and endpoint.charge(answer.body)
   elseif credits then
     answer.billed = credits > 0
+  elseif answer.lost then
+    answer.billed = "maybe"
   else
-    answer.billed = answer.lost and "maybe" or (source.rules[answer.rule] or {}).billed or false
+    answer.billed = (source.rules[answer.rule] or {}).billed or false
   end
-  answer.credits = answer.billed and (credits or template.credits) or 0
-  answer.cost = answer.billed and amount(head, source.headers.cost) or nil
+  if answer.billed then
+    answer.credits = credits or template.credits
+    answer.cost = amount(head, source.headers.cost)
+  else
+    answer.credits = 0
+  end
 end
 
 ---@param answer su.Answer
@@ -182,7 +188,8 @@ end
 ---@param url? string
 ---@return su.Error
 function answers.error(answer, template, url)
-  local source, head, body = template.settings.provider, answer.head or "", answer.body or ""
+  local source = template.settings.provider
+  local head, body = answer.head or "", answer.body or ""
   local rule = source.rules[answer.rule] or {}
   local target_status = amount(head, source.headers.origin_status) or rule.target and answer.status or nil
   local detail, message
@@ -190,7 +197,11 @@ function answers.error(answer, template, url)
     detail, message = read_detail(body)
   end
   message = message or answer.message or core.header(head, source.headers.note)
-    or target_status and "the target answered " .. target_status or answer.code or "the API answered " .. answer.status
+  if not message and target_status then
+    message = "the target answered " .. target_status
+  elseif not message then
+    message = answer.code or "the API answered " .. answer.status
+  end
   if type(detail) == "string" and not message:find(detail:sub(1, 100), 1, true) then
     message = message .. ": " .. detail:sub(1, 400)
   end

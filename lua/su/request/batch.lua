@@ -2,7 +2,6 @@
 local Account = require "su.request.account"
 local Queue = require "su.util.queue"
 local Request = require "su.request.request"
-local events = require "su.runtime.events"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
 
@@ -11,6 +10,7 @@ local BACKING_OFF_PER_SLOT, FEWEST_BACKING_OFF = 10, 1000
 
 --- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
 local QUEUED_BYTES = 8 * 2 ^ 20
+local FIRST_PAGE_BYTES, NEW_PAGE_WEIGHT = 2 ^ 16, 1 / 16
 
 ---@class su.Batch: su.Condition
 ---@field client su.Client
@@ -28,8 +28,14 @@ Batch.__index = Batch
 ---@return su.Batch
 function Batch.new(client)
   tasks.check()
-  local batch = { client = client, size = 0, backing_off = 0, page_bytes = 2 ^ 16, requests = {}, ready = Queue.new() }
-  return setmetatable(batch, Batch)
+  return setmetatable({
+    client = client,
+    size = 0,
+    backing_off = 0,
+    page_bytes = FIRST_PAGE_BYTES,
+    requests = {},
+    ready = Queue.new(),
+  }, Batch)
 end
 
 ---@param template su.Template
@@ -37,11 +43,12 @@ end
 ---@param tag? any
 function Batch:add(template, subject, tag)
   local request = Request.new(self, self.client, template, subject, tag)
-  self.requests[request], self.size = "busy", self.size + 1
+  self.requests[request] = "busy"
+  self.size = self.size + 1
   request:start()
 end
 
---- For a request: it has news.
+--- For a request: something has happened to it.
 ---@param request su.Request
 function Batch:mark_ready(request)
   if self.requests[request] == "busy" then
@@ -72,7 +79,10 @@ function Batch:room()
   local queue = math.max(slots / 8, math.min(slots / 2, QUEUED_BYTES / self.page_bytes))
   queue = math.min(math.ceil(queue) + 2, self.client.settings.max_queue or math.huge)
   local crowded = self.backing_off > math.max(FEWEST_BACKING_OFF, BACKING_OFF_PER_SLOT * slots)
-  return (crowded or events.interrupted) and 0 or slots + queue - (self.size - self.backing_off)
+  if crowded or self.client.run.interrupted then
+    return 0
+  end
+  return slots + queue - (self.size - self.backing_off)
 end
 
 --- The next finished request, or nil if there is none yet.
@@ -83,18 +93,23 @@ function Batch:poll()
     -- A policy that raises takes its request out of the batch, not the batch with it.
     local fine, finished = pcall(request.advance, request)
     if finished and not self.closed then
-      self.requests[request], self.size = nil, self.size - 1
-      self.page_bytes = request.page and (15 * self.page_bytes + #request.page.body + 1) / 16 or self.page_bytes
-      return fine and request or error(finished, 0)
-    elseif not fine then
+      self.requests[request] = nil
+      self.size = self.size - 1
+    end
+    if not fine then
       error(finished, 0)
+    elseif finished and not self.closed then
+      if request.page then
+        self.page_bytes = self.page_bytes + (#request.page.body + 1 - self.page_bytes) * NEW_PAGE_WEIGHT
+      end
+      return request
     end
   end
 end
 
 --- Returns when there may be something to poll, or room for more.
 function Batch:wait()
-  if events.interrupted then
+  if self.client.run.interrupted then
     self:end_back_offs()
   end
   if self.ready.size == 0 then
@@ -115,7 +130,11 @@ end
 --- Gives up every request. What has been paid for stays there for a retry.
 function Batch:abandon()
   local requests = self.requests
-  self.closed, self.requests, self.ready, self.size, self.backing_off = true, {}, Queue.new(), 0, 0
+  self.closed = true
+  self.requests = {}
+  self.ready = Queue.new()
+  self.size = 0
+  self.backing_off = 0
   for request in pairs(requests) do
     request:abandon()
   end

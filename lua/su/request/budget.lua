@@ -46,7 +46,8 @@ function Budget:decide(allowed)
     self.waiting:pop()
     self.wanted = self.wanted - reservation.credits
     if reservation.decide and fits then
-      self.used, self.granted = self.used + reservation.credits, self.granted + 1
+      self.used = self.used + reservation.credits
+      self.granted = self.granted + 1
     end
     if reservation.decide then
       reservation.decide(fits)
@@ -60,7 +61,8 @@ function Budget:review()
   if self.asking then
     return
   end
-  self.asking, self.changed = true, false
+  self.asking = true
+  self.changed = false
   self.allowance(self.cap, self.used + self.wanted, function(allowed)
     self:decide(allowed)
     self.asking = false
@@ -80,7 +82,8 @@ end
 ---@param reserved number
 ---@param spent number
 function Budget:settle(reserved, spent)
-  self.used, self.granted = self.used - reserved + spent, self.granted - 1
+  self.used = self.used - reserved + spent
+  self.granted = self.granted - 1
   self:review()
 end
 

@@ -57,7 +57,8 @@ function counters.group(groups, err)
   if err.request_id and not group.example.request_id then
     group.example = counters.brief(err)
   end
-  groups[err.kind], group.count = group, group.count + 1
+  groups[err.kind] = group
+  group.count = group.count + 1
 end
 
 ---@param err su.Failure

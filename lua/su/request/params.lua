@@ -39,7 +39,9 @@ function readers.integer(value, spec)
 end
 
 function readers.string(value, spec)
-  value = type(value) == "number" and json.encode(value) or value
+  if type(value) == "number" then
+    value = json.encode(value)
+  end
   local valid = type(value) == "string" and value ~= "" and #value <= (spec.max or #value)
     and value:find(spec.pattern or "")
   if valid and spec.one_of then
@@ -51,8 +53,14 @@ function readers.string(value, spec)
   if valid then
     return value
   end
-  return nil, spec.expected or spec.one_of and "one of " .. table.concat(spec.one_of, ", ")
-    or spec.max and ("a string of 1 to %d bytes"):format(spec.max) or "a string"
+  if spec.expected then
+    return nil, spec.expected
+  elseif spec.one_of then
+    return nil, "one of " .. table.concat(spec.one_of, ", ")
+  elseif spec.max then
+    return nil, ("a string of 1 to %d bytes"):format(spec.max)
+  end
+  return nil, "a string"
 end
 
 --- ISO 3166-1, and UK, which is how many write GB.
@@ -153,12 +161,16 @@ end
 function params.query(values, specs)
   local parts = {}
   for _, name in ipairs(messages.sorted_keys(values)) do
-    local value, spellings = values[name], {}
+    local value = values[name]
+    local spellings = {}
     local is_list = type(value) == "table" and value[1] ~= nil and type(value[1]) ~= "table"
     for index, item in ipairs(is_list and value or { value }) do
       spellings[index] = spell(item)
     end
-    for _, spelling in ipairs(specs and specs[name] and { table.concat(spellings, ",") } or spellings) do
+    if specs and specs[name] then
+      spellings = { table.concat(spellings, ",") }
+    end
+    for _, spelling in ipairs(spellings) do
       parts[#parts + 1] = "&" .. core.escape(name) .. "=" .. core.escape(spelling)
     end
   end

@@ -46,14 +46,6 @@ local PROVIDERS_OWN = { "plan", "concurrency", "params", "extra", "base_url" }
 
 local settings = {}
 
---- The command line's flags.
----@type su.ClientOptions
-settings.defaults = {}
-
---- While this is set, every client talks to the simulator, whatever its options say.
----@type { url: string, key: string }?
-settings.simulator = nil
-
 ---@param name? string
 ---@return string?
 local function from_environment(name)
@@ -66,11 +58,13 @@ end
 ---@param chosen boolean
 ---@return string
 local function read_key(source, given, chosen)
-  local key = given and given:match("^%s*(.*%S)") or not given and from_environment(source.key_variable)
+  local key = (given or from_environment(source.key_variable) or ""):match("^%s*(.*%S)")
   if not key then
     local other = not chosen and ", or ZENROWS_API_KEY for ZenRows" or ""
-    local help = rawget(_G, "ngx") and "nginx's workers see it only through `env`; init_by_lua always does."
-      or "To rehearse without one, use su-lua --sim."
+    local help = "To rehearse without one, use su-lua --sim."
+    if rawget(_G, "ngx") then
+      help = "nginx's workers see it only through `env`; init_by_lua always does."
+    end
     options.misuse(("no API key: set %s%s. %s"):format(source.key_variable, other, help))
   end
   ---@cast key string
@@ -82,25 +76,26 @@ end
 
 ---@param url string
 ---@return string base_url
----@return string host
+---@return string site
 local function read_base_url(url)
-  local scheme, host = core.url_parts(url, "scheme", "host")
+  local scheme, site = core.url_parts(url, "scheme", "host")
   if (scheme ~= "http" and scheme ~= "https") or url:find("[?#@%s]") then
     options.misuse("base_url must be an https:// URL with no query or user name")
   end
-  local loopback = host:lower() == "localhost" or host == "[::1]" or host:find("^127%.%d+%.%d+%.%d+$")
+  local loopback = site:lower() == "localhost" or site == "[::1]" or site:find("^127%.%d+%.%d+%.%d+$")
   if scheme == "http" and not loopback then
     options.misuse(("the key would travel unencrypted to %s: base_url must be https://, unless it is loopback"):format(
-      messages.describe(host)))
+      messages.describe(site)))
   end
-  return (url:gsub("/+$", "")), host
+  return (url:gsub("/+$", "")), site
 end
 
+---@param run su.Run
 ---@param given su.ClientOptions
 ---@param source su.Provider
 ---@return su.ClientOptions
-local function applicable_defaults(given, source)
-  local defaults = options.merge(settings.defaults)
+local function applicable_defaults(run, given, source)
+  local defaults = options.merge(run.defaults)
   -- Without --provider, an address or a plan is that of the provider whose key is set; the rest suits any.
   local bound = defaults.provider or defaults.base_url or defaults.plan
   if bound and source ~= provider.find(defaults.provider) then
@@ -126,28 +121,33 @@ function settings.check(given)
   options.check("su.client", given, TYPES)
 end
 
+---@param run su.Run
 ---@param given? su.ClientOptions
 ---@return su.Settings
-function settings.resolve(given)
+function settings.resolve(run, given)
   settings.check(given)
   given = given or {}
-  local source = provider.find(given.provider or settings.defaults.provider)
-  local defaults = applicable_defaults(given, source)
+  local source = provider.find(given.provider or run.defaults.provider)
+  local defaults = applicable_defaults(run, given, source)
   local result = options.merge({ gate = "machine", recheck = 60 }, defaults, given)
 
-  local simulator = settings.simulator
+  local simulator = run.simulator
   if simulator then
     result.key = simulator.key
-    result.gate = result.gate == "machine" and "process" or result.gate
-    result.base_url = simulator.url
-      .. (source.sim_path or options.misuse("the simulator does not speak " .. source.name))
+    if result.gate == "machine" then
+      result.gate = "process"
+    end
+    if not source.sim_path then
+      options.misuse("the simulator does not speak " .. source.name)
+    end
+    result.base_url = simulator.url .. source.sim_path
   end
-  local base_url, host = read_base_url(result.base_url or from_environment(source.url_variable) or source.base_url)
+  local base_url, site = read_base_url(result.base_url or from_environment(source.url_variable) or source.base_url)
   local plan_slots = result.plan and provider.slots(source, result.plan)
   result.key = read_key(source, result.key, result.provider ~= nil)
   result.provider = source
   result.base_url = base_url
-  result.realm = source.name .. " " .. (simulator and "simulator" or host)
+  result.realm = source.name .. " " .. (simulator and "simulator" or site)
   result.concurrency = result.concurrency or plan_slots
   result.params = options.merge(defaults.params, given.params)
   result.cacert = result.cacert or from_environment("SU_CACERT")

@@ -64,7 +64,8 @@ end
 ---@return string? body
 ---@return string headers
 local function read_target_request(asked, endpoint, owner)
-  local method = (asked.method or asked.body and "POST" or endpoint.method):upper()
+  local default_method = asked.body and "POST" or endpoint.method
+  local method = (asked.method or default_method):upper()
   if not endpoint.methods and (asked.method or asked.body or asked.headers) then
     options.misuse(owner .. " passes no method, body or headers to the target")
   elseif endpoint.methods and not endpoint.methods[method] then
@@ -72,7 +73,9 @@ local function read_target_request(asked, endpoint, owner)
   elseif asked.body and method == "GET" then
     options.misuse("a GET has no body")
   end
-  local lines, body, typed = {}, asked.body, false
+  local lines = {}
+  local body = asked.body
+  local typed = false
   for _, name in ipairs(messages.sorted_keys(asked.headers or {})) do
     local value = tostring(asked.headers[name])
     if not tostring(name):find("^[%w!#$%%&'*+.^_`|~-]+$") or value:find("[%z\r\n]") then
@@ -83,11 +86,71 @@ local function read_target_request(asked, endpoint, owner)
   end
   if type(body) == "table" then
     body = json.encode(body)
-    lines[#lines + 1] = not typed and "Content-Type: application/json\n" or nil
+    if not typed then
+      lines[#lines + 1] = "Content-Type: application/json\n"
+    end
   elseif not body and method ~= "GET" then
     lines[#lines + 1] = "Content-Length: 0\n"
   end
   return method, body, table.concat(lines)
+end
+
+--- The target's headers, then the API's. A header with no value switches off libcurl's default.
+---@param target_headers string
+---@param auth su.Auth
+---@param key string
+---@param passed_on? boolean The target sees them all, so neither our name nor libcurl's Accept may be there.
+---@return string
+local function all_headers(target_headers, auth, key, passed_on)
+  local lines = { target_headers, "Expect:\n" }
+  if auth.header then
+    table.insert(lines, ("%s: %s\n"):format(auth.header, key))
+  end
+  if not passed_on then
+    table.insert(lines, "User-Agent: su-lua/" .. core.version .. "\n")
+  elseif not ("\n" .. target_headers:lower()):find("\naccept[:;]") then
+    table.insert(lines, "Accept:\n")
+  end
+  return table.concat(lines)
+end
+
+---@param endpoint su.Endpoint
+---@param method string
+---@param sent table The parameters.
+---@return boolean
+local function acts_on_target(endpoint, method, sent)
+  for name, param in pairs(endpoint.params or {}) do
+    if param.acts and sent[name] ~= nil then
+      return true
+    end
+  end
+  return endpoint.methods ~= nil and method ~= "GET"
+end
+
+--- The most that a request can cost.
+---@param template su.Template
+---@param values table
+---@return number
+local function worst_cost(template, values)
+  local endpoint = template.endpoint
+  if endpoint.free then
+    return 0
+  elseif template.options.credits then
+    return template.options.credits
+  end
+  return endpoint.cost and endpoint.cost(values) or 1
+end
+
+--- The number of slots above which HTTP/2 is used, or nil for never.
+---@param template su.Template
+---@return integer?
+local function http2_threshold(template)
+  local wanted = template.settings.http2
+  if wanted then
+    return -1
+  elseif wanted == nil and not template.acts then
+    return HTTP2_ABOVE
+  end
 end
 
 ---@param template su.Template
@@ -95,7 +158,7 @@ end
 ---@param owner string
 local function encode(template, values, owner)
   local settings, endpoint, asked = template.settings, template.endpoint, template.options
-  local auth, limit = endpoint.auth or settings.provider.auth, settings.provider.time_limit
+  local auth = endpoint.auth or settings.provider.auth
   local method, body, headers = read_target_request(asked, endpoint, owner)
   local extra = endpoint.free and {} or options.merge(settings.extra, asked.extra)
   local sent = options.merge(values, extra)
@@ -108,29 +171,27 @@ local function encode(template, values, owner)
     target_status, allowed = endpoint.passes_status(values)
   end
 
-  template.credits = endpoint.free and 0 or asked.credits or endpoint.cost and endpoint.cost(values) or 1
-  template.acts = endpoint.methods ~= nil and method ~= "GET"
-  for name in pairs(sent) do
-    template.acts = template.acts or endpoint.params and (endpoint.params[name] or {}).acts or false
-  end
-  template.query = query .. (auth.query and ("&%s=%s"):format(auth.query, core.escape(settings.key)) or "")
+  template.credits = worst_cost(template, values)
+  template.acts = acts_on_target(endpoint, method, sent)
   template.identity = table.concat({ method, endpoint.path or "", query, headers, #(body or ""), body or "" }, " ")
+  template.query = query
+  if auth.query then
+    template.query = ("%s&%s=%s"):format(query, auth.query, core.escape(settings.key))
+  end
+  local timeout = asked.timeout or settings.timeout
   template.spec = {
     method = method,
     body = body,
-    -- With custom_headers the target would see libcurl's defaults and our name.
-    headers = headers .. "Expect:\n" .. (auth.header and ("%s: %s\n"):format(auth.header, settings.key) or "")
-      .. (not values.custom_headers and "User-Agent: su-lua/" .. core.version .. "\n"
-        or ("\n" .. headers:lower()):find("\naccept[:;]") and "" or "Accept:\n"),
+    headers = all_headers(headers, auth, settings.key, values.custom_headers),
     mode = endpoint.mode and endpoint.mode(values) or template.name,
     target_status = target_status,
     allowed = allowed and "," .. table.concat(allowed, ",") .. ",",
     takes_slot = not endpoint.free,
-    timeout = asked.timeout or settings.timeout,
-    time_limit = math.max(limit, asked.timeout or settings.timeout or 0),
+    timeout = timeout,
+    time_limit = math.max(settings.provider.time_limit, timeout or 0),
     ceiling = settings.concurrency,
     cacert = settings.cacert,
-    http2_above = settings.http2 and -1 or settings.http2 == nil and not template.acts and HTTP2_ABOVE or nil,
+    http2_above = http2_threshold(template),
     max_queue = settings.max_queue,
     max_wait = settings.max_wait,
   }
@@ -177,14 +238,17 @@ end
 ---@param changes? table
 ---@return su.Template
 function Template:amend(settings, changes)
-  local given, lost = options.merge(self.params, changes), nil
+  local given = options.merge(self.params, changes)
+  local lost
   local theirs = (settings.provider.endpoints[self.name] or {}).params
   local asked = self.options
   if theirs and settings.provider ~= self.settings.provider then
     for name in pairs(self.params) do
       if not theirs[name] then
-        local needed = given[name] and given[name] ~= json.null and not self.endpoint.params[name].effort
-        given[name], lost = nil, needed and name or lost
+        if given[name] and given[name] ~= json.null and not self.endpoint.params[name].effort then
+          lost = name
+        end
+        given[name] = nil
       end
     end
     asked = options.merge(asked)
@@ -208,7 +272,10 @@ function Template.site_of(url)
     return nil, "the URL must start with http:// or https://"
   end
   local site, problem = core.url_parts(url, "host")
-  return site and site:lower(), not site and "the URL is not valid: " .. (problem or "it has no host") or nil
+  if not site then
+    return nil, "the URL is not valid: " .. (problem or "it has no host")
+  end
+  return site:lower()
 end
 
 --- Where to send the request for `subject`.
@@ -216,7 +283,9 @@ end
 ---@return string? address
 ---@return string site_or_problem
 function Template:address(subject)
-  local kind, path, site, first = self.endpoint.subject, self.endpoint.path, "", ""
+  local kind, path = self.endpoint.subject, self.endpoint.path
+  local site = ""
+  local first = "" -- the start of the query
   if self.problem then
     return nil, self.problem
   elseif subject and #subject > MAX_SUBJECT then
@@ -231,7 +300,8 @@ function Template:address(subject)
     if not named then
       return nil, problem --[[@as string]]
     end
-    site, first = named, "?url=" .. core.escape(subject)
+    site = named
+    first = "?url=" .. core.escape(subject)
   elseif subject then
     if not subject:find("%S") then
       return nil, ("the %s is empty"):format(kind)
@@ -247,7 +317,10 @@ end
 ---@param problem string
 ---@return su.Error
 function Template:rejection(subject, problem)
-  local culprit = self.culprit or not self.problem and self.endpoint.subject or nil
+  local culprit = self.culprit
+  if not self.problem then
+    culprit = self.endpoint.subject
+  end
   return errors.new {
     kind = "invalid_request",
     message = problem,

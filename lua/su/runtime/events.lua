@@ -11,20 +11,20 @@ local core = require "su.core"
 
 local events = {}
 
---- Set by the command line at the first Ctrl-C, after which the engine sends nothing more.
-events.interrupted = false
-
 ---@type su.Engine?
 local engine
 ---@type table<integer, su.Listener>
 local listeners = {}
-local last_id, expected = 0, 0
+local last_id = 0
+local expected = 0
 
 --- A thread does not survive a fork, so each process gets an engine of its own.
 ---@return su.Engine
 function events.engine()
   if not (engine and engine:is_ours()) then
-    engine, listeners, expected = core.start(), {}, 0
+    engine = core.start()
+    listeners = {}
+    expected = 0
   end
   return engine
 end
@@ -96,27 +96,36 @@ local BYTES_PER_TURN = 2 ^ 20
 ---@param content? any
 ---@return integer? bytes Nil if there was no event.
 local function deliver(id, content, ...)
-  local listener, body = listeners[id], type(content) == "table" and content.body
+  if not id then
+    return nil
+  end
+  local body = type(content) == "table" and content.body or ""
+  local listener = listeners[id]
   if listener then
     listener:notify(content, ...)
   end
-  return id and (body and #body or 0)
+  return #body
 end
 
 --- Delivers the events that have come. Never blocks; if it leaves some, the engine's descriptor stays readable.
 ---@param deadline? number
 function events.dispatch(deadline)
-  local running, total = engine and events.engine(), 0
   while deferred[1] do
     table.remove(deferred)()
   end
+  if not engine then
+    return
+  end
+  local running = events.engine()
+  local total = 0
   repeat
-    local bytes = running and deliver(running:next())
-    total = total + (bytes or 0)
-    if bytes and (total > BYTES_PER_TURN or deadline and core.now() >= deadline) then
-      return running and running:nudge()
+    local bytes = deliver(running:next())
+    if not bytes then
+      return
     end
-  until not bytes
+    total = total + bytes
+  until total > BYTES_PER_TURN or deadline and core.now() >= deadline
+  running:nudge()
 end
 
 return events

@@ -22,12 +22,15 @@ function options.open(path, mode, complaint)
   return file --[[@as file*]]
 end
 
----@type table<string, { [1]: string, [2]: fun(value: any): boolean }>
+---@type table<string, { meaning: string, holds: fun(value: any): boolean }>
 local RANGES = {
-  seconds = { "a number of seconds above 0", function(n) return n > 0 end },
-  amount = { "a number, 0 or more", function(n) return n >= 0 end },
-  count = { "a whole number, 0 or more", function(n) return n >= 0 and n % 1 == 0 end },
-  slots = { "a whole number from 1 to 100000", function(n) return n >= 1 and n <= 100000 and n % 1 == 0 end },
+  seconds = { meaning = "a number of seconds above 0", holds = function(n) return n > 0 end },
+  amount = { meaning = "a number, 0 or more", holds = function(n) return n >= 0 end },
+  count = { meaning = "a whole number, 0 or more", holds = function(n) return n >= 0 and n % 1 == 0 end },
+  slots = {
+    meaning = "a whole number from 1 to 100000",
+    holds = function(n) return n >= 1 and n <= 100000 and n % 1 == 0 end,
+  },
 }
 
 ---@param owner string Whose options these are.
@@ -40,9 +43,13 @@ function options.check(owner, given, types)
   for name, value in pairs(given or {}) do
     local wanted = types[name] or options.misuse(messages.unknown(owner .. " option", name, types))
     local range = RANGES[wanted]
-    if not (range and type(value) == "number" and range[2](value) or not range and wanted:find(type(value))) then
+    local fits = wanted:find(type(value)) ~= nil
+    if range then
+      fits = type(value) == "number" and range.holds(value)
+    end
+    if not fits then
       local got = name == "key" and type(value) or messages.describe(value)
-      options.misuse(("%s must be %s, not %s"):format(name, range and range[1] or "a " .. wanted, got))
+      options.misuse(("%s must be %s, not %s"):format(name, range and range.meaning or "a " .. wanted, got))
     end
   end
 end

@@ -56,7 +56,8 @@ Redis.gate_backend = native.gate_backend
 ---@param url string
 ---@return su.Redis
 function Redis.connect(url)
-  local address, engine = Redis.parse(url), events.engine()
+  local address = Redis.parse(url)
+  local engine = events.engine()
   local name = messages.printable(("Redis at %s:%d"):format(address.host, address.port))
   local handle = native.connect(engine, address)
   return setmetatable({ address = address, name = name, outages = 0, engine = engine, handle = handle }, Redis)
@@ -74,7 +75,7 @@ end
 ---@private
 ---@param down boolean
 ---@param problem? string
-function Redis:note(down, problem)
+function Redis:set_down(down, problem)
   if down and not self.down then
     scheduler.report(
       ("cannot use %s (%s); keeping results until it is back"):format(self.name, messages.printable(problem))
@@ -82,7 +83,10 @@ function Redis:note(down, problem)
   elseif self.down and not down then
     scheduler.report(self.name .. " is back")
   end
-  self.down, self.outages = down, self.outages + (down and 1 or 0)
+  self.down = down
+  if down then
+    self.outages = self.outages + 1
+  end
 end
 
 --- Sends a command, again and again while Redis is away if `patient`, so it must be safe to repeat.
@@ -96,7 +100,7 @@ function Redis:send(words, patient, answered)
     local code = problem and problem:match("^(%u%u+) ")
     local lasting = code ~= nil and not PASSING[code] and not problem:find("max number of clients")
     if patient then
-      self:note(problem ~= nil and not lasting, problem)
+      self:set_down(problem ~= nil and not lasting, problem)
     end
     if problem and patient and not lasting then
       events.after(RETRY_SECONDS, function()

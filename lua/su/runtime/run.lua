@@ -1,0 +1,33 @@
+--- A run: what the command line decides for a whole script, and how far the script has come. Other hosts have a run
+--- with nothing decided. Only `su` asks for the current one; every other module is handed it.
+
+---@class su.Run
+---@field defaults su.ClientOptions For every client.
+---@field simulator? { url: string, key: string } Every client talks to it, whatever its options say.
+---@field budget? su.Budget Shared by the clients that have none of their own.
+---@field job? su.Job Where `su.emit` writes.
+---@field interrupted? boolean Set at the first Ctrl-C, after which the engine sends nothing more.
+---@field crawls table<su.Crawl, true> Those that are running.
+---@field latest_crawl? su.Crawl
+local Run = {}
+Run.__index = Run
+
+---@param defaults? su.ClientOptions
+---@return su.Run
+function Run.new(defaults)
+  return setmetatable({ defaults = defaults or {}, crawls = {} }, Run)
+end
+
+local current = Run.new()
+
+---@return su.Run
+function Run.current()
+  return current
+end
+
+--- Makes this the run of every script that calls `su`.
+function Run:enter()
+  current = self
+end
+
+return Run
