@@ -44,7 +44,7 @@ struct pool {
     LIST_HEAD(, stack) stacks;
 };
 
-static void arrive(void *saved, struct context *from) {
+static void finish_switch(void *saved, struct context *from) {
 #if defined(WITH_ASAN)
     __sanitizer_finish_switch_fiber(saved, &from->bottom, &from->size);
 #endif
@@ -67,13 +67,13 @@ static void switch_to(struct context *to, struct context *from) {
         back = true;
         setcontext(&to->registers);
     }
-    arrive(saved, to);
+    finish_switch(saved, to);
 }
 
 /* makecontext() passes only ints. */
-static void carry(unsigned high, unsigned low) {
+static void run_coroutines(unsigned high, unsigned low) {
     struct stack *stack = (struct stack *)(uintptr_t)((uint64_t)high << 32 | low); // NOLINT(performance-no-int-to-ptr)
-    arrive(NULL, &stack->pool->scheduler);
+    finish_switch(NULL, &stack->pool->scheduler);
     for (;;) {
         /* Whatever it yields is dropped; a task's body catches its own errors. */
 #if LUA_VERSION_NUM == 501
@@ -104,7 +104,7 @@ static void prepare(struct stack *stack) {
     uint64_t address = (uintptr_t)stack;
     getcontext(registers);
     registers->uc_stack = (stack_t){.ss_sp = stack->memory, .ss_size = STACK_SIZE};
-    makecontext(registers, (void (*)(void))carry, 2, (unsigned)(address >> 32), (unsigned)address);
+    makecontext(registers, (void (*)(void))run_coroutines, 2, (unsigned)(address >> 32), (unsigned)address);
 }
 
 static struct stack *new_stack(struct pool *pool) {
@@ -164,7 +164,7 @@ static int can_yield(lua_State *L) {
     return 1;
 }
 
-/* A task that calls os.exit() may close the state while health on its stack. */
+/* A task that calls os.exit() may close the state while it runs on its stack. */
 static int close_pool(lua_State *L) {
     struct pool *pool = lua_touserdata(L, 1);
     for (struct stack *stack = LIST_FIRST(&pool->stacks), *next; stack; stack = next) {

@@ -1,4 +1,4 @@
---- cqueues. A request made in one of the controller's coroutines waits on a condition.
+--- The host adapter for cqueues. A request made in one of the controller's coroutines waits on a condition.
 local condition = require "cqueues.condition"
 local cqueues = require "cqueues"
 
@@ -6,23 +6,24 @@ local cqueues = require "cqueues"
 ---@return su.Host
 return function(controller)
   assert(controller, 'su.attach("cqueues", controller) needs the controller')
-  local pump
+  -- Signalled to end the coroutine that watches the descriptor. Each such coroutine has its own.
+  local stop_watching
 
   return {
     start = function(descriptor, step)
       local own = condition.new()
-      pump = own
+      stop_watching = own
       controller:wrap(function()
         local readable = { pollfd = descriptor, events = "r" }
-        while pump == own do
+        while stop_watching == own do
           cqueues.poll(readable, own)
           step()
         end
       end)
     end,
     stop = function()
-      pump:signal()
-      pump = nil
+      stop_watching:signal()
+      stop_watching = nil
     end,
     waiter = function()
       local _, resumed_by_controller = cqueues.running()

@@ -1,11 +1,19 @@
---- libuv through luv, as in Neovim. A request made in any coroutine yields it, and the loop resumes it.
+--- The host adapter for luv, as in Neovim. A request made in any coroutine yields it, and the loop resumes it.
 local scheduler = require "su.runtime.scheduler"
+
+---@return table
+local function default_uv()
+  local vim = rawget(_G, "vim")
+  if vim then
+    return vim.uv or vim.loop or require "luv"
+  end
+  return (require "luv")
+end
 
 ---@param uv? table By default Neovim's own, else the luv module.
 ---@return su.Host
 return function(uv)
-  local vim = rawget(_G, "vim")
-  uv = uv or vim and (vim.uv or vim.loop) or require "luv"
+  uv = uv or default_uv()
   local poll
   local woken = {}
 

@@ -15,7 +15,7 @@ local events = require "su.runtime.events"
 ---@field spawn? fun(body: fun()) Runs a task as a thread of the host's.
 ---@field report? fun(message: string) Logs a line.
 
---- A place to wait. One waiter at a time; wake-ups may be spurious.
+--- Something to wait for. One waiter at a time; wake-ups may be spurious.
 ---@class su.Condition
 ---@field waiter? su.Thread|fun()
 ---@field values? any[]
@@ -36,11 +36,15 @@ scheduler.host = {}
 scheduler.current = nil
 
 local ready = Queue.new()
-local threads, host_waiters, watching, stepping = 0, 0, false, false
+local thread_count = 0
+local host_waiter_count = 0
+local watching = false
+local stepping = false
 
 --- A host's loop watches us only while somebody waits, so that it can end.
 local function update_host()
-  local host, busy = scheduler.host, threads + host_waiters > 0
+  local host = scheduler.host
+  local busy = thread_count + host_waiter_count > 0
   if busy == watching or not host.start then
     return
   end
@@ -78,7 +82,8 @@ function scheduler.step(deadline)
     return events.dispatch(deadline)
   end
   stepping = true
-  events.dispatch(deadline and (core.now() + deadline) / 2)
+  local halfway = deadline and (core.now() + deadline) / 2
+  events.dispatch(halfway)
   for _ = 1, ready.size do
     resume(ready:pop())
     if deadline and core.now() >= deadline then
@@ -95,18 +100,18 @@ end
 --- Starts a thread, which must catch its own errors and call `scheduler.retire` once.
 ---@param thread su.Thread
 function scheduler.launch(thread)
-  threads = threads + 1
+  thread_count = thread_count + 1
   update_host()
   schedule(thread)
 end
 
 function scheduler.retire()
-  threads = threads - 1
+  thread_count = thread_count - 1
 end
 
 ---@return boolean
 function scheduler.busy()
-  return threads > 0
+  return thread_count > 0
 end
 
 ---@param condition su.Condition
@@ -131,7 +136,8 @@ end
 ---@param thread su.Thread
 ---@param condition su.Condition
 local function park_thread(thread, condition)
-  condition.waiter, thread.parked = thread, true
+  condition.waiter = thread
+  thread.parked = true
   if coroutine.running() == thread.coroutine and coroutine.isyieldable() then
     coroutine.yield()
   else
@@ -147,10 +153,10 @@ local function host_waiter(condition)
   end)
   if wait and wake then
     condition.waiter = function()
-      host_waiters = host_waiters - 1
+      host_waiter_count = host_waiter_count - 1
       wake()
     end
-    host_waiters = host_waiters + 1
+    host_waiter_count = host_waiter_count + 1
     update_host()
   end
   return wait
@@ -203,14 +209,15 @@ function scheduler.attach(host)
   if watching and scheduler.host.stop then
     scheduler.host.stop()
   end
-  scheduler.host, watching = host, false
+  scheduler.host = host
+  watching = false
   update_host()
   if watching then
     events.engine():nudge()
   end
 end
 
---- Tells the user of something that no caller is there to hear.
+--- Logs a problem that has no caller to be returned to.
 ---@param message string
 function scheduler.report(message)
   if scheduler.host.report then

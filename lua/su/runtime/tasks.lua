@@ -14,8 +14,8 @@ local unpack = table.unpack or unpack ---@diagnostic disable-line: deprecated
 
 ---@class su.Task: su.Thread
 ---@field package group su.Group
----@field package waiters su.Condition[]
----@field package condition? su.Condition
+---@field package on_finish su.Condition[] One for each call of `wait`.
+---@field package parked_on? su.Condition
 ---@field package held? table<su.Condition, true>
 ---@field package outcome? table What xpcall returned.
 ---@field package cancelled? su.Error
@@ -31,7 +31,7 @@ local tasks = {}
 tasks.unobserved_failures = 0
 
 ---@type su.Group
-local everything = { size = 0 }
+local all_tasks = { size = 0 }
 
 ---@type table<thread, su.Task>
 local host_tasks = setmetatable({}, { __mode = "k" })
@@ -73,9 +73,9 @@ function tasks.park(condition)
     return scheduler.park(condition)
   end
   if not task.cancelled then
-    task.condition = condition
+    task.parked_on = condition
     scheduler.park(condition)
-    task.condition = nil
+    task.parked_on = nil
   end
   if task.cancelled then
     unwind(task)
@@ -99,7 +99,7 @@ local function finish(task, outcome)
   if task.coroutine then
     scheduler.retire()
   end
-  for _, condition in ipairs(task.waiters) do
+  for _, condition in ipairs(task.on_finish) do
     scheduler.wake(condition)
   end
   ---@type su.Group?
@@ -114,6 +114,17 @@ local function finish(task, outcome)
 end
 
 ---@param task su.Task
+---@return boolean
+local function is_awaited(task)
+  for _, condition in ipairs(task.on_finish) do
+    if condition.waiter then
+      return true
+    end
+  end
+  return false
+end
+
+---@param task su.Task
 ---@param fn function
 ---@param arguments table
 local function run_body(task, fn, arguments)
@@ -122,14 +133,12 @@ local function run_body(task, fn, arguments)
   end
   local traceback
   local outcome = pack(xpcall(fn, function(problem)
-    traceback = problem ~= task.cancelled and debug.traceback(tostring(problem), 2)
+    if problem ~= task.cancelled then
+      traceback = debug.traceback(tostring(problem), 2)
+    end
     return problem
   end, unpack(arguments, 1, arguments.n)))
-  local awaited = false
-  for _, condition in ipairs(task.waiters) do
-    awaited = awaited or condition.waiter ~= nil
-  end
-  if traceback and not awaited then
+  if traceback and not is_awaited(task) then
     task.unobserved = true
     tasks.unobserved_failures = tasks.unobserved_failures + 1
     scheduler.report("error in a task: " .. messages.printable_lines(traceback))
@@ -146,12 +155,14 @@ local function start(group, fn, ...)
   if type(fn) ~= "function" then
     error("a task must be a function, not " .. type(fn), 3)
   end
-  local parent, arguments = tasks.running(), pack(...)
-  local task = setmetatable({ group = group, waiters = {}, context = parent and parent.context }, Task)
+  local parent = tasks.running()
+  local arguments = pack(...)
+  local task = setmetatable({ group = group, on_finish = {}, context = parent and parent.context }, Task)
   ---@type su.Group?
   local counted = group
   while counted do
-    counted.size, counted = counted.size + 1, counted.parent
+    counted.size = counted.size + 1
+    counted = counted.parent
   end
   if scheduler.host.spawn then
     scheduler.host.spawn(function()
@@ -170,7 +181,7 @@ end
 ---@return su.Group
 local function current_group()
   local task = tasks.running()
-  return task and task.group or everything
+  return task and task.group or all_tasks
 end
 
 --- Runs `fn(...)` as a task. It starts when the caller next waits.
@@ -189,7 +200,7 @@ function Task:wait()
     end
     tasks.check()
     local condition = {}
-    self.waiters[#self.waiters + 1] = condition
+    self.on_finish[#self.on_finish + 1] = condition
     repeat
       tasks.park(condition)
     until self.outcome
@@ -215,8 +226,8 @@ function Task:cancel()
   for condition in pairs(self.held or {}) do
     scheduler.abandon(condition)
   end
-  if self.condition then
-    scheduler.abandon(self.condition)
+  if self.parked_on then
+    scheduler.abandon(self.parked_on)
   elseif self == tasks.running() then
     unwind(self)
   end
@@ -232,7 +243,8 @@ end
 ---@return any ...
 function tasks.run(fn, ...)
   tasks.check()
-  local group, results = everything, { n = 0 }
+  local group = all_tasks
+  local results = { n = 0 }
   if fn then
     group = { size = 0, parent = current_group() }
     results = pack(start(group, fn, ...):wait())
