@@ -67,9 +67,13 @@
 ---@field header fun(head: string, name?: string): string?
 ---@field relay_listen fun(engine: su.Engine): string?, string?
 ---@field relay_accept fun(engine: su.Engine, path: string): true?, string?
+---@field reserve_stack fun() Raises if there is no spare C stack, and none can be made.
 ---@field resume fun(coroutine: thread, stack?: lightuserdata): lightuserdata?
----@field suspend fun()
+---@field suspend fun() Call `reserve_stack` first.
+---@field discard_stack fun() Never returns.
 ---@field can_yield fun(): boolean
+---@field find_calls fun(called: function, exception: function): ...: any The first argument of each call under way.
+---@field close_coroutine fun(coroutine: thread): ...: any Returns what its `__close` methods raised.
 ---@field escape fun(text: string): string
 ---@field url_parts fun(url: string, ...: string): ...: any
 ---@field digest fun(text: string): string

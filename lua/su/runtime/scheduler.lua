@@ -5,6 +5,7 @@
 local Queue = require "su.util.queue"
 local core = require "su.core"
 local events = require "su.runtime.events"
+local modules = require "su.runtime.modules"
 
 --- What su needs from an event loop. docs/hosts.md shows how to write one.
 ---@class su.Host
@@ -25,6 +26,8 @@ local events = require "su.runtime.events"
 ---@field coroutine thread
 ---@field stack? lightuserdata The C stack that it keeps while it waits where Lua cannot yield.
 ---@field parked? boolean
+---@field cancelled? su.Error Once this is set, the thread is stopped if it yields.
+---@field on_stop fun(thread: any, stopped: thread) Runs as the thread, in place of the coroutine that was stopped.
 
 local scheduler = {}
 
@@ -66,13 +69,26 @@ local function schedule(thread)
 end
 
 ---@param thread su.Thread
+local function replace_coroutine(thread)
+  local stopped = thread.coroutine
+  thread.coroutine = coroutine.create(function()
+    thread:on_stop(stopped)
+  end)
+end
+
+---@param thread su.Thread
 local function resume(thread)
   scheduler.current = thread
   thread.stack = core.resume(thread.coroutine, thread.stack)
   scheduler.current = nil
-  if not thread.stack and not thread.parked and coroutine.status(thread.coroutine) == "suspended" then
-    ready:push(thread) -- a bare coroutine.yield() gives the others a turn
+  if thread.stack or thread.parked or coroutine.status(thread.coroutine) == "dead" then
+    return
   end
+  if thread.cancelled then
+    replace_coroutine(thread)
+    return resume(thread)
+  end
+  ready:push(thread) -- a bare coroutine.yield() gives the others a turn
 end
 
 --- Does what there is to do, until the deadline if there is one. Never blocks.
@@ -133,15 +149,50 @@ function scheduler.abandon(condition)
   scheduler.wake(condition)
 end
 
+--- Whether a yield would reach the scheduler.
 ---@param thread su.Thread
----@param condition su.Condition
-local function park_thread(thread, condition)
-  condition.waiter = thread
-  thread.parked = true
-  if coroutine.running() == thread.coroutine and coroutine.isyieldable() then
+---@return boolean
+local function can_yield(thread)
+  return coroutine.running() == thread.coroutine and core.can_yield()
+end
+
+--- Raises if the caller is in no position to wait.
+function scheduler.check()
+  if scheduler.current and not can_yield(scheduler.current) then
+    core.reserve_stack()
+  end
+  if scheduler.host.check then
+    scheduler.host.check()
+  end
+end
+
+--- Stops the running thread, which must have been cancelled. Never returns.
+function scheduler.stop()
+  if can_yield(scheduler.current) then
     coroutine.yield()
   else
-    core.suspend()
+    core.discard_stack()
+  end
+end
+
+---@param thread su.Thread
+---@param condition su.Condition
+local function yield_thread(thread, condition)
+  condition.waiter = thread
+  thread.parked = true
+  coroutine.yield()
+end
+
+---@param thread su.Thread
+---@param condition su.Condition
+local function suspend_thread(thread, condition)
+  core.reserve_stack()
+  local load = modules.pause(condition)
+  condition.waiter = thread
+  thread.parked = true
+  core.suspend()
+  if load then
+    modules.resume(load, thread.cancelled ~= nil)
   end
 end
 
@@ -165,7 +216,7 @@ end
 local function do_nothing() end
 
 ---@param condition su.Condition
-local function block(condition)
+local function step_until_woken(condition)
   condition.waiter = do_nothing
   scheduler.step()
   while condition.waiter do
@@ -180,11 +231,27 @@ local function block(condition)
   end
 end
 
+---@param condition su.Condition
+local function block(condition)
+  local load = modules.pause(condition)
+  if not load then
+    return step_until_woken(condition)
+  end
+  local fine, problem = pcall(step_until_woken, condition)
+  modules.resume(load)
+  if not fine then
+    error(problem, 0)
+  end
+end
+
 --- Returns once the condition has been woken.
 ---@param condition su.Condition
 function scheduler.park(condition)
-  if scheduler.current then
-    return park_thread(scheduler.current, condition)
+  local thread = scheduler.current
+  if thread and can_yield(thread) then
+    return yield_thread(thread, condition)
+  elseif thread then
+    return suspend_thread(thread, condition)
   end
   local wait = scheduler.host.waiter and host_waiter(condition)
   if wait then

@@ -2,14 +2,21 @@
 local core = require "su.core"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
+local modules = require "su.runtime.modules"
 local scheduler = require "su.runtime.scheduler"
 local messages = require "su.util.messages"
 
 local unpack = table.unpack or unpack ---@diagnostic disable-line: deprecated
 
+--- How long a cancelled thread of the host's is held up each time that it tries to wait again.
+local HOST_THREAD_PAUSE_SECONDS = 0.1
+
+local HAS_CLOSE_VARIABLES = _VERSION ~= "Lua 5.1"
+
 --- The tasks that one `su.run` waits for.
 ---@class su.Group: su.Condition
----@field size integer
+---@field size integer Tasks that have no outcome yet.
+---@field closing integer Cancelled tasks that have yet to close their variables.
 ---@field parent? su.Group
 
 ---@class su.Task: su.Thread
@@ -18,7 +25,7 @@ local unpack = table.unpack or unpack ---@diagnostic disable-line: deprecated
 ---@field package parked_on? su.Condition
 ---@field package held? table<su.Condition, true>
 ---@field package outcome? table What xpcall returned.
----@field package cancelled? su.Error
+---@field package cancelled_in? su.Group The group of whoever cancelled it, until it has closed its variables.
 ---@field package unwinding? boolean
 ---@field package unobserved? boolean
 ---@field context? any Passed on to the tasks that it spawns.
@@ -31,7 +38,7 @@ local tasks = {}
 tasks.unobserved_failures = 0
 
 ---@type su.Group
-local all_tasks = { size = 0 }
+local all_tasks = { size = 0, closing = 0 }
 
 ---@type table<thread, su.Task>
 local host_tasks = setmetatable({}, { __mode = "k" })
@@ -45,11 +52,50 @@ function tasks.running()
   return scheduler.current --[[@as su.Task?]] or host_tasks[coroutine.running()]
 end
 
---- A cancelled task is unwound by an error. If it catches that and waits again, it is never woken.
+--- Changes a count of the group and of those around it.
+---@param group? su.Group
+---@param count "size"|"closing"
+---@param change integer
+local function add_to_groups(group, count, change)
+  while group do
+    group[count] = group[count] + change
+    if group[count] == 0 then
+      scheduler.wake(group)
+    end
+    group = group.parent
+  end
+end
+
+--- The task will run no further.
+---@param task su.Task
+local function retire(task)
+  if task.coroutine then
+    scheduler.retire()
+  end
+  if task.cancelled_in then
+    add_to_groups(task.group, "closing", -1)
+    add_to_groups(task.cancelled_in, "closing", -1)
+    task.cancelled_in = nil
+  end
+end
+
+--- Only the host can stop a thread of its own, so all that we can do is keep it from spinning.
+---@param task su.Task
+local function pause_host_thread(task)
+  retire(task)
+  scheduler.check()
+  local condition = {}
+  events.after(HOST_THREAD_PAUSE_SECONDS, scheduler.waker(condition))
+  scheduler.park(condition)
+end
+
+--- A cancelled task is unwound by an error. If it catches that and waits again, it is stopped there.
 ---@param task su.Task
 local function unwind(task)
-  while task.unwinding do
-    scheduler.park({})
+  if task.unwinding and task.coroutine then
+    scheduler.stop()
+  elseif task.unwinding then
+    pause_host_thread(task)
   end
   task.unwinding = true
   error(task.cancelled)
@@ -60,9 +106,8 @@ function tasks.check()
   local task = tasks.running()
   if task and task.cancelled then
     unwind(task)
-  elseif scheduler.host.check then
-    scheduler.host.check()
   end
+  scheduler.check()
 end
 
 --- Waits until `scheduler.wake(condition)`. A cancel abandons the condition.
@@ -82,6 +127,8 @@ function tasks.park(condition)
   end
 end
 
+modules.wait_with(tasks.park, scheduler.wake)
+
 --- Has the condition abandoned if the running task is cancelled, even while that waits somewhere else.
 ---@param condition su.Condition
 function tasks.hold(condition)
@@ -96,21 +143,10 @@ end
 ---@param outcome table
 local function finish(task, outcome)
   task.outcome = outcome
-  if task.coroutine then
-    scheduler.retire()
-  end
   for _, condition in ipairs(task.on_finish) do
     scheduler.wake(condition)
   end
-  ---@type su.Group?
-  local group = task.group
-  while group do
-    group.size = group.size - 1
-    if group.size == 0 then
-      scheduler.wake(group)
-    end
-    group = group.parent
-  end
+  add_to_groups(task.group, "size", -1)
 end
 
 ---@param task su.Task
@@ -125,11 +161,34 @@ local function is_awaited(task)
 end
 
 ---@param task su.Task
+---@param text string
+local function report_failure(task, text)
+  if not task.unobserved then
+    task.unobserved = true
+    tasks.unobserved_failures = tasks.unobserved_failures + 1
+  end
+  scheduler.report("error in a task: " .. messages.printable_lines(text))
+end
+
+--- For the scheduler. If a `__close` method waits, the task is stopped once more, and the next call closes the rest.
+---@package
+---@param stopped thread
+function Task:on_stop(stopped)
+  for _, problem in ipairs { core.close_coroutine(stopped) } do
+    if problem ~= self.cancelled then
+      local _, text = pcall(tostring, problem)
+      report_failure(self, tostring(text))
+    end
+  end
+  retire(self)
+end
+
+---@param task su.Task
 ---@param fn function
 ---@param arguments table
 local function run_body(task, fn, arguments)
   if task.cancelled then
-    return
+    return retire(task)
   end
   local traceback
   local outcome = pack(xpcall(fn, function(problem)
@@ -139,13 +198,12 @@ local function run_body(task, fn, arguments)
     return problem
   end, unpack(arguments, 1, arguments.n)))
   if traceback and not is_awaited(task) then
-    task.unobserved = true
-    tasks.unobserved_failures = tasks.unobserved_failures + 1
-    scheduler.report("error in a task: " .. messages.printable_lines(traceback))
+    report_failure(task, traceback)
   end
   if not task.outcome then
     finish(task, outcome)
   end
+  retire(task)
 end
 
 ---@param group su.Group
@@ -158,12 +216,10 @@ local function start(group, fn, ...)
   local parent = tasks.running()
   local arguments = pack(...)
   local task = setmetatable({ group = group, on_finish = {}, context = parent and parent.context }, Task)
-  ---@type su.Group?
-  local counted = group
-  while counted do
-    counted.size = counted.size + 1
-    counted = counted.parent
+  if not (scheduler.host.spawn or scheduler.current) then
+    core.reserve_stack() -- here, where there is a caller to raise to
   end
+  add_to_groups(group, "size", 1)
   if scheduler.host.spawn then
     scheduler.host.spawn(function()
       host_tasks[coroutine.running()] = task
@@ -216,20 +272,33 @@ function Task:wait()
   error(outcome[2], 0)
 end
 
+--- Makes `su.run` wait until the task has closed its variables, both in its own group and in the caller's.
+---@param task su.Task
+local function count_as_closing(task)
+  local caller = tasks.running()
+  task.cancelled_in = caller and caller.cancelled_in or current_group()
+  add_to_groups(task.group, "closing", 1)
+  add_to_groups(task.cancelled_in, "closing", 1)
+end
+
 --- Stops the task where it waits. A request that it has sent keeps its slot until the answer ends.
 function Task:cancel()
   if self.outcome then
     return
   end
   self.cancelled = errors.new { kind = "cancelled", message = "the task was cancelled" }
+  -- Not needlessly: nginx may kill the thread before it unwinds, and the count would never come down.
+  if self.coroutine or HAS_CLOSE_VARIABLES then
+    count_as_closing(self)
+  end
   finish(self, { n = 3, true, nil, self.cancelled })
   for condition in pairs(self.held or {}) do
     scheduler.abandon(condition)
   end
-  if self.parked_on then
-    scheduler.abandon(self.parked_on)
-  elseif self == tasks.running() then
+  if self == tasks.running() then
     unwind(self)
+  elseif self.parked_on then
+    scheduler.abandon(self.parked_on)
   end
 end
 
@@ -244,17 +313,26 @@ end
 function tasks.run(fn, ...)
   tasks.check()
   local group = all_tasks
-  local results = { n = 0 }
+  local outcome = { n = 1, true }
   if fn then
-    group = { size = 0, parent = current_group() }
-    results = pack(start(group, fn, ...):wait())
+    group = { size = 0, closing = 0, parent = current_group() }
+    outcome = pack(pcall(Task.wait, start(group, fn, ...)))
   elseif tasks.running() then
     error("su.run() without a function waits for all tasks, so a task cannot call it", 2)
   end
-  while group.size > 0 do
+  local fine = outcome[1]
+  local caller = tasks.running()
+  if caller and caller.cancelled and not fine then
+    error(outcome[2], 0)
+  end
+  -- An error does not wait for the tasks that are still at work.
+  while group.closing > 0 or (fine and group.size > 0) do
     tasks.park(group)
   end
-  return unpack(results, 1, results.n)
+  if not fine then
+    error(outcome[2], 0)
+  end
+  return unpack(outcome, 2, outcome.n)
 end
 
 ---@param condition { timer: su.Timer }
