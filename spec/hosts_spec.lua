@@ -33,9 +33,9 @@ local function portable()
   for _, page in client:each(urls) do count = count + (page and 1 or 0) end
   su.sleep(0.001)
   doomed:cancel()
-  local sleeper = su.spawn(su.sleep, 1000)
-  sleeper:cancel()
-  return ("%d %d %s"):format(count, generated:wait(), select(2, sleeper:wait()).kind)
+  local sleeping = su.spawn(su.sleep, 1000)
+  sleeping:cancel()
+  return ("%d %d %s"):format(count, generated:wait(), select(2, sleeping:wait()).kind)
 end
 ]]
 
@@ -235,12 +235,28 @@ describe("nginx #hosts", function()
         ngx.timer.at(0, function() size = round() done:post() end)
         return done:wait(30) and size
       end
-      in_own_request()
-      local before = in_own_request()
-      in_own_request() in_own_request()
-      ngx.print(in_own_request() - before)
+      -- A round that is measured before its last events have come reads too high, and never too low.
+      local function least_of(rounds)
+        local least = math.huge
+        for _ = 1, rounds do least = math.min(least, in_own_request()) end
+        return least
+      end
+      least_of(4) -- tables and compiled code reach their full size
+      local before = least_of(3)
+      least_of(2)
+      ngx.print((least_of(3) - before) * 1024 / 5000)
     } }]])
-    assert.is_true(tonumber(get(nginx, "/kill")) < 1000) -- KB, for 3,000 threads
+    assert.at_most(16, tonumber(get(nginx, "/kill"))) -- bytes for each thread; an empty table takes 64
+  end)
+
+  it("ends a request whose cancelled task waits again", function()
+    local nginx = start(servers.sim(), [[location /cancel { content_by_lua_block {
+      su.spawn(function()
+        pcall(su.sleep, 1000)
+        ngx.print(select(2, pcall(su.sleep, 1000)).kind)
+      end):cancel()
+    } }]])
+    assert.same({ "cancelled", "" }, { get(nginx, "/cancel"), nginx.log() })
   end)
 
   it("loses no slot to a reload or a killed worker", function()
@@ -270,7 +286,7 @@ describe("nginx #hosts", function()
     all_succeed(open_many(nginx, 30))
   end)
 
-  it("answers while a DNS look-up is stuck", function()
+  it("answers while a DNS look-up is stuck #namespace", function()
     -- In a network of its own, with a name server on loopback that never answers.
     local prefix = system.path()
     local config =
