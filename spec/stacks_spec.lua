@@ -161,6 +161,27 @@ describe("a task's stack", function()
       for index, read in ipairs(readers) do whole = whole + (read() == index and 1 or 0) end
       print(whole)]])
   end)
+
+  it("outlives the tracebacks of a task that was stopped in an error handler, and no more #unsanitized", function()
+    local left = run [[
+      local generators, tasks = {}, {}
+      for index = 1, 20 do
+        generators[index] = coroutine.create(function()
+          pcall(su.sleep, 1000)
+          xpcall(function() return index.field end, function() pcall(error) in_generator(su.sleep, 1000) end)
+        end)
+        tasks[index] = su.spawn(coroutine.resume, generators[index])
+      end
+      su.tick(60)
+      for _, task in ipairs(tasks) do task:cancel() end
+      su.run()
+      for _ = 1, 3 do collectgarbage() end
+      for _, generator in ipairs(generators) do assert(debug.traceback(generator)) end
+      generators = nil
+      for _ = 1, 3 do collectgarbage() end
+      print(stacks())]]
+    assert.at_most(SPARE_STACKS, tonumber(left))
+  end)
 end)
 
 describe("a cancelled task", function()

@@ -28,6 +28,9 @@
 #include <sanitizer/tsan_interface.h>
 #endif
 
+#define STACK_OWNER_TYPE "su.stack_owner"
+#define STACK_OWNERS "su.stack_owners"
+
 enum {
     MIN_STACK_SIZE = 8 << 20,
     MAX_STACK_SIZE = 256 << 20,
@@ -52,7 +55,7 @@ struct stack {
     struct context context;
     struct pool *pool;
     lua_State *coroutine;
-    enum { LEFT_FREE, SUSPENDED, DISCARDED } outcome;
+    enum { LEFT_FREE, SUSPENDED, DISCARDED, LEFT_TO_COLLECTOR } outcome;
     LIST_ENTRY(stack) entry;
 };
 
@@ -254,6 +257,8 @@ static int resume(lua_State *L) {
         lua_pushlightuserdata(L, stack);
         return 1;
     }
+    if (stack->outcome == LEFT_TO_COLLECTOR)
+        return 0;
     if (stack->outcome == DISCARDED)
         forget_frames(&stack->context);
     if (pool->spare_count < MAX_SPARES)
@@ -277,15 +282,6 @@ static int suspend(lua_State *L) {
     return 0;
 }
 
-/* Never returns. The coroutines that were running stay "normal", a state in which Lua refuses to resume them. */
-static int discard_stack(lua_State *L) {
-    struct stack *stack = running_stack(L);
-    stack->outcome = DISCARDED;
-    stack->context.started = false;
-    switch_to(&stack->pool->scheduler, &stack->context);
-    return 0;
-}
-
 /* nginx takes coroutine.isyieldable away. */
 static int can_yield(lua_State *L) {
     lua_pushboolean(L, lua_isyieldable(L));
@@ -297,7 +293,7 @@ static int can_yield(lua_State *L) {
 /* The coroutine that `outer` is resuming: the upvalue of a coroutine.wrap function, or coroutine.resume's argument. */
 static lua_State *resumed_by(lua_State *outer) {
     lua_Debug call;
-    if (lua_status(outer) != LUA_OK || !lua_getstack(outer, 0, &call) || !lua_checkstack(outer, 3))
+    if (lua_status(outer) == LUA_YIELD || !lua_getstack(outer, 0, &call) || !lua_checkstack(outer, 3))
         return NULL;
     int top = lua_gettop(outer);
     lua_State *inner = top > 0 ? lua_tothread(outer, 1) : NULL;
@@ -305,7 +301,7 @@ static lua_State *resumed_by(lua_State *outer) {
     if (lua_getupvalue(outer, -1, 1) && lua_isthread(outer, -1))
         inner = lua_tothread(outer, -1);
     lua_settop(outer, top);
-    return inner && inner != outer && lua_status(inner) == LUA_OK ? inner : NULL;
+    return inner && inner != outer && lua_status(inner) != LUA_YIELD ? inner : NULL;
 }
 
 /* Pushes on L the first argument of each call of `function` in `thread`, unless that is itself calling `exception`. */
@@ -318,14 +314,14 @@ static void push_arguments(lua_State *L, lua_State *thread, const void *function
         lua_getinfo(thread, "f", &call);
         const void *called = lua_topointer(thread, -1);
         lua_pop(thread, 1);
-        if (called == function && callee != exception && lua_getlocal(thread, &call, 1) && thread != L)
+        if (called == function && (!exception || callee != exception) && lua_getlocal(thread, &call, 1) && thread != L)
             lua_xmove(thread, L, 1);
         callee = called;
     }
 }
 
 /*
- * find_calls(function, exception) returns the first argument of each call of `function` that is under way in the
+ * find_calls(function, exception?) returns the first argument of each call of `function` that is under way in the
  * running task or, outside a task, in the main thread; their generators included.
  */
 static int find_calls(lua_State *L) {
@@ -340,6 +336,45 @@ static int find_calls(lua_State *L) {
     }
     push_arguments(L, L, function, exception);
     return lua_gettop(L) - top;
+}
+
+/* Stopping a task */
+
+static int free_owned_stack(lua_State *L) {
+    free_stack(*(struct stack **)lua_touserdata(L, 1));
+    return 0;
+}
+
+/* Makes the stack live as long as any coroutine on it: a weak table maps each to the stack's owner, a userdata. */
+static void leave_to_collector(lua_State *L, struct stack *stack) {
+    lua_settop(L, 0);
+    lua_getfield(L, LUA_REGISTRYINDEX, STACK_OWNERS);
+    *(struct stack **)su_new_object(L, STACK_OWNER_TYPE, sizeof(void *)) = stack;
+    stack->outcome = LEFT_TO_COLLECTOR;
+    lua_State *thread = stack->coroutine;
+    for (int depth = 0; thread && depth < MAX_NESTED_COROUTINES && lua_checkstack(thread, 1); depth++) {
+        lua_pushthread(thread);
+        lua_xmove(thread, L, 1);
+        lua_pushvalue(L, 2);
+        lua_rawset(L, 1);
+        thread = thread == L ? NULL : resumed_by(thread);
+    }
+    lua_settop(L, 0);
+}
+
+/*
+ * discard_stack(keep_frames?) never returns. The coroutines that were running stay in a state in which Lua refuses to
+ * resume them. With `keep_frames`, their C frames can be read until they are collected.
+ */
+static int discard_stack(lua_State *L) {
+    struct stack *stack = running_stack(L);
+    if (lua_toboolean(L, 1))
+        leave_to_collector(L, stack);
+    else
+        stack->outcome = DISCARDED;
+    stack->context.started = false;
+    switch_to(&stack->pool->scheduler, &stack->context);
+    return 0;
 }
 
 /*
@@ -377,6 +412,18 @@ static lua_State *find_main_thread(lua_State *L) {
     return thread;
 }
 
+static void define_stack_owners(lua_State *L) {
+    static const luaL_Reg methods[] = {{"__gc", free_owned_stack}, {NULL, NULL}};
+    su_define_type(L, STACK_OWNER_TYPE, methods);
+    if (luaL_newmetatable(L, STACK_OWNERS)) {
+        lua_pushliteral(L, "k");
+        lua_setfield(L, -2, "__mode");
+        lua_pushvalue(L, -1);
+        lua_setmetatable(L, -2);
+    }
+    lua_pop(L, 1);
+}
+
 void su_bind_stacks(lua_State *L) {
     static const luaL_Reg methods[] = {{"__gc", close_pool}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"reserve_stack", reserve_stack},
@@ -387,6 +434,7 @@ void su_bind_stacks(lua_State *L) {
                                          {"find_calls", find_calls},
                                          {"close_coroutine", close_coroutine},
                                          {NULL, NULL}};
+    define_stack_owners(L);
     su_define_type(L, "su.stacks", methods);
     struct pool *pool = su_new_object(L, "su.stacks", sizeof *pool);
     pool->scheduler.started = true;

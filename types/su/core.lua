@@ -70,9 +70,9 @@
 ---@field reserve_stack fun() Raises if there is no spare C stack, and none can be made.
 ---@field resume fun(coroutine: thread, stack?: lightuserdata): lightuserdata?
 ---@field suspend fun() Call `reserve_stack` first.
----@field discard_stack fun() Never returns.
+---@field discard_stack fun(keep_frames?: boolean) Never returns.
 ---@field can_yield fun(): boolean
----@field find_calls fun(called: function, exception: function): ...: any The first argument of each call under way.
+---@field find_calls fun(called: function, exception?: function): ...: any The first argument of each call under way.
 ---@field close_coroutine fun(coroutine: thread): ...: any Returns what its `__close` methods raised.
 ---@field escape fun(text: string): string
 ---@field url_parts fun(url: string, ...: string): ...: any

@@ -166,12 +166,19 @@ function scheduler.check()
   end
 end
 
+--- LuaJIT's debug library reads the C frames of a coroutine that is inside an error handler. Nothing tells for sure
+--- whether one is, but it takes an `xpcall` besides the one in which a thread catches its errors.
+---@return boolean
+local function may_need_frames()
+  return _VERSION == "Lua 5.1" and select("#", core.find_calls(xpcall)) > 1
+end
+
 --- Stops the running thread, which must have been cancelled. Never returns.
 function scheduler.stop()
   if can_yield(scheduler.current) then
     coroutine.yield()
   else
-    core.discard_stack()
+    core.discard_stack(may_need_frames())
   end
 end
 
