@@ -31,7 +31,7 @@ describe("TLS", function()
     assert.equal(0, sim:stats().requests)
   end)
 
-  it("trusts the system's certificates #binary", function()
+  it("trusts the system's certificates #binary #namespace", function()
     local front = servers.tls(servers.sim())
     local bundle, certificate = "/etc/ssl/certs/ca-certificates.crt", front.cacert
     front.cacert = nil
@@ -45,6 +45,25 @@ describe("TLS", function()
       env = { SSL_CERT_FILE = os.getenv("SU_CURL_BUNDLE") or bundle },
     }
     assert.equal(0, process.code, process:err())
+  end)
+end)
+
+describe("an API's name", function()
+  -- IP addresses and "localhost" never reach libcurl's resolver.
+  it("is looked up, for 1,500 URLs over TLS #binary #namespace", function()
+    local sim = servers.sim { limit = 50 }
+    local front = servers.tls(sim, { name = "DNS:api.test" })
+    front.url = front.url:gsub("127%.0%.0%.1", "api.test")
+    local script = ('mount --bind %s /etc/hosts && mount --bind %s /etc/nsswitch.conf && exec "$@"'):format(
+      system.write(nil, "127.0.0.1 api.test\n"),
+      system.write(nil, "hosts: files\n")
+    )
+    local process = front:run {
+      before = { "unshare", "-rm", "sh", "-c", script, "sh" }, "fetch", "--concurrency", 50, "-i", jobs.list(1500),
+      env = { no_proxy = "api.test" }, limit = 60,
+    }
+    assert.same({ ok = 1500 }, jobs.outcomes(process:out()), process:err())
+    assert.same({ 0, 1500 }, { process.code, sim:stats().requests })
   end)
 end)
 

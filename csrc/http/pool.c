@@ -54,6 +54,7 @@ struct su_pool {
     CURLM *multi;
     TAILQ_HEAD(, group) groups;
     struct su_timer timer;
+    struct su_watch internal_watch; /* on libcurl's own descriptors, which belong to no group */
     int groups_made, waiting, connecting, descriptors;
     bool multiplexed, http2_failed;
     double reuse_losses; /* recent ones; each reuse that works makes them count for less */
@@ -153,9 +154,17 @@ static void on_quiet(struct su_timer *timer) {
         su_timer_set(&group->pool->poller->timers, timer, now + su_clamp(quiet, SHORTEST_QUIET, LONGEST_QUIET));
 }
 
+static int to_curl_events(int events) {
+    return (events & SU_READ ? CURL_CSELECT_IN : 0) | (events & SU_WRITE ? CURL_CSELECT_OUT : 0);
+}
+
+static void on_internal_ready(struct su_watch *watch, int fd, int events) {
+    drive(SU_OWNER(watch, struct su_pool, internal_watch), fd, to_curl_events(events));
+}
+
 static void on_ready(struct su_watch *watch, int fd, int events) {
     struct group *group = SU_OWNER(watch, struct group, watch);
-    drive(group->pool, fd, (events & SU_READ ? CURL_CSELECT_IN : 0) | (events & SU_WRITE ? CURL_CSELECT_OUT : 0));
+    drive(group->pool, fd, to_curl_events(events));
     group->last_socket = fd;
     group->last_event_at = su_now();
     if (group->wants_http2 && !group->quiet_check.order)
@@ -173,8 +182,9 @@ static int set_watch(CURL *curl, curl_socket_t fd, int what, void *pointer, void
     void *easy = NULL;
     (void)socket_pointer;
     curl_easy_getinfo(curl, CURLINFO_PRIVATE, &easy);
-    struct group *group = easy ? SU_OWNER(easy, struct handle, easy)->group : NULL;
-    su_poller_watch(pool->poller, fd, group ? events : 0, group ? &group->watch : NULL);
+    /* From 8.20 on, libcurl waits for DNS on a handle of its own, which has no private pointer. */
+    struct su_watch *watch = easy ? &SU_OWNER(easy, struct handle, easy)->group->watch : &pool->internal_watch;
+    su_poller_watch(pool->poller, fd, events, watch);
     return 0;
 }
 
@@ -196,6 +206,7 @@ struct su_pool *su_pool_new(struct su_poller *poller) {
     pool->poller = poller;
     pool->largest_answer = FIRST_GUESS_SIZE;
     pool->timer.fire = on_timer;
+    pool->internal_watch.ready = on_internal_ready;
     TAILQ_INIT(&pool->groups);
     return pool;
 }
