@@ -1,3 +1,5 @@
+-- What goes over the wire: TLS, names, connections, and each place where libcurl is kept from its defaults.
+local http2 = require "spec.support.scripted_http2"
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
 local su = require "su"
@@ -29,6 +31,16 @@ describe("TLS", function()
       assert.same({ "tls", false, false }, { err.kind, err.sent, err.billed })
     end
     assert.equal(0, sim:stats().requests)
+  end)
+
+  it("reads the trusted certificates once, and not for each connection", function()
+    local front, counts = logged_front(servers.sim(), { config = "keepalive_timeout 0;" })
+    local trusted = system.write(nil, system.read(front.cacert))
+    local client = front:client { cacert = trusted, retry = false }
+    assert(client:fetch("https://a.test/1"))
+    assert(os.remove(trusted))
+    assert(client:fetch("https://a.test/2"))
+    assert.equal(2, counts(2).connections)
   end)
 
   it("trusts the system's certificates #binary #namespace", function()
@@ -97,16 +109,102 @@ describe("connections", function()
     assert.is_nil(front.nginx.log():find("stream"), front.nginx.log())
   end)
 
-  for _, http2 in ipairs { false, true } do
-    it("lose nothing to a small keepalive_requests over " .. (http2 and "HTTP/2" or "HTTP/1.1"), function()
+  for _, multiplexed in ipairs { false, true } do
+    it("lose nothing to a small keepalive_requests over " .. (multiplexed and "HTTP/2" or "HTTP/1.1"), function()
       local sim = servers.sim { limit = 20 }
-      local client = servers.tls(sim, { config = "keepalive_requests 3;" }):client { concurrency = 20, http2 = http2 }
+      local front = servers.tls(sim, { config = "keepalive_requests 3;" })
+      local client = front:client { concurrency = 20, http2 = multiplexed }
       assert.same({ ok = 300 }, jobs.fetch_all(client, jobs.urls(300)))
       local stats = sim:stats()
       assert.same({ 300, 0, 0 }, { stats.requests, stats.refused, stats.billed_twice })
-      assert.is_true(client:stats().possibly_billed <= (http2 and 20 or 0))
+      assert.at_most(multiplexed and 20 or 0, client:stats().possibly_billed)
     end)
   end
+end)
+
+-- With drop_reused = 1, the simulator drops every request that is not the first on its connection.
+describe("a connection that may be dead", function()
+  it("is not used once it has been idle for nearly five seconds", function()
+    local sim = servers.sim { drop_reused = 1 }
+    local client = sim:client { retry = false }
+    assert(client:fetch("https://a.test/1"))
+    su.sleep(4.2)
+    assert(client:fetch("https://a.test/2"))
+    assert.equal(0, sim:stats().dropped)
+  end)
+
+  it("is not used for the retry of a request that was lost on another", function()
+    local sim = servers.sim { latency = 0.5 }
+    local client = sim:client { concurrency = 5, retry = jobs.hasty }
+    assert.same({ ok = 5 }, jobs.fetch_all(client, jobs.urls(5)))
+    sim:set { drop_reused = 1, latency = 0.01 }
+    assert.equal(2, assert(client:fetch("https://a.test/")).attempts)
+    assert.equal(1, sim:stats().dropped)
+  end)
+
+  it("is not used for any request after three were lost", function()
+    local client = servers.sim { drop_reused = 1 }:client { retry = false }
+    local lost = 0
+    for _, url in ipairs(jobs.urls(20)) do
+      lost = lost + (client:fetch(url) and 0 or 1)
+    end
+    assert.equal(3, lost)
+  end)
+end)
+
+describe("an HTTP/2 answer", function()
+  local server, client
+  local BEYOND_THE_BUFFER = ("x"):rep(9000)
+
+  -- Returns the task that fetches a page, and the stream that its request came on.
+  local function request(number)
+    local task = su.spawn(client.fetch, client, "https://a.test/" .. number)
+    return task, server:await_request(number)
+  end
+
+  -- A small first answer opens the connection, and shrinks libcurl's buffer for the next.
+  before_each(function()
+    server = http2.server()
+    client = server:client { retry = false, timeout = 10 }
+    local task, stream = request(1)
+    server:send(http2.head(stream), http2.last_data(stream, "small"))
+    assert(task:wait())
+  end)
+
+  it("is not reset between its last byte and its last frame", function()
+    local task, stream = request(2)
+    server:send(http2.head(stream, 4), http2.data(stream, "page"))
+    su.sleep(0.2)
+    -- A reset would leave with the next request at the latest.
+    request(3):cancel()
+    for _, reset in ipairs(server:streams_with(http2.RST_STREAM)) do
+      assert.not_equal(stream, reset)
+    end
+    server:send(http2.last_data(stream, ""))
+    assert.equal("page", assert(task:wait()).body)
+  end)
+
+  it("is read to its end when all its frames come at once, and nothing after them", function()
+    local task, stream = request(2)
+    server:send(http2.head(stream), http2.data(stream, BEYOND_THE_BUFFER), http2.last_data(stream, ""))
+    assert.equal(BEYOND_THE_BUFFER, assert(task:wait()).body)
+  end)
+
+  it("ends when its last frame is larger than libcurl's buffer, and nothing comes after it", function()
+    for number = 2, 3 do
+      local task, stream = request(number)
+      server:send(http2.head(stream, #BEYOND_THE_BUFFER), http2.last_data(stream, BEYOND_THE_BUFFER))
+      assert.equal(BEYOND_THE_BUFFER, assert(task:wait()).body)
+    end
+  end)
+
+  it("is not taken for whole while bytes are missing, however quiet the connection is", function()
+    local task, stream = request(2)
+    server:send(http2.head(stream, 4), http2.data(stream, "pag"))
+    su.sleep(2)
+    server:send(http2.last_data(stream, "e"))
+    assert.equal("page", assert(task:wait()).body)
+  end)
 end)
 
 describe("a broken answer", function()

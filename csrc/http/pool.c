@@ -21,7 +21,7 @@ enum {
 };
 
 /* In seconds. */
-static const double SETTINGS_WAIT = 0.005, SHORTEST_QUIET = 0.1, LONGEST_QUIET = 2;
+static const double SETTINGS_WAIT = 0.005, SHORTEST_QUIET = 0.1, LONGEST_QUIET = 2, STREAM_END_WAIT = 1;
 static const double IDLE_SECONDS = 10, NO_REUSE_SECONDS = 60;
 
 struct group;
@@ -141,6 +141,13 @@ static void drive(struct su_pool *pool, curl_socket_t fd, int events) {
     }
 }
 
+/* libcurl 7.88 misses the end of a stream whose last frame overflows its buffer, until the server sends more. */
+static void finish_whole_answers(struct group *group) {
+    for (struct handle *handle = group->handles; handle < group->handles + HANDLES_PER_GROUP; handle++)
+        if (handle->easy.transfer && handle->easy.multiplexed && su_easy_has_whole_body(&handle->easy))
+            finish(handle, CURLE_OK);
+}
+
 /*
  * libcurl 7.88 can leave HTTP/2 data in its own buffers, where no socket event tells of it. So a connection that has
  * gone quiet with requests on it gets another look, less and less often.
@@ -150,6 +157,8 @@ static void on_quiet(struct su_timer *timer) {
     double now = su_now(), quiet = now - group->last_event_at;
     if (quiet >= SHORTEST_QUIET)
         drive(group->pool, group->last_socket, CURL_CSELECT_IN);
+    if (quiet >= STREAM_END_WAIT)
+        finish_whole_answers(group);
     if (group->taken > 0)
         su_timer_set(&group->pool->poller->timers, timer, now + su_clamp(quiet, SHORTEST_QUIET, LONGEST_QUIET));
 }

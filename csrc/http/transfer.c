@@ -148,6 +148,12 @@ CURLcode su_easy_prepare(struct su_easy *easy, struct su_transfer *transfer, siz
     return result;
 }
 
+bool su_easy_has_whole_body(const struct su_easy *easy) {
+    curl_off_t received = 0;
+    curl_easy_getinfo(easy->curl, CURLINFO_SIZE_DOWNLOAD_T, &received);
+    return easy->length > 0 && (double)received == easy->length;
+}
+
 static enum su_fault fault_of(CURLcode result, bool sent) {
     switch (result) {
     case CURLE_PEER_FAILED_VERIFICATION:

@@ -56,6 +56,9 @@ struct su_easy {
 bool su_easy_open(struct su_easy *easy, CURLSH *share);
 CURLcode su_easy_prepare(struct su_easy *easy, struct su_transfer *transfer, size_t likely_size);
 
+/* Whether as many bytes of the body have come as its Content-Length promised. */
+bool su_easy_has_whole_body(const struct su_easy *easy);
+
 /* Fills in the transfer's result. */
 void su_easy_conclude(struct su_easy *easy, CURLcode result);
 

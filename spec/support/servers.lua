@@ -13,6 +13,7 @@ local function await_port(port, process)
     return connection and connection:close()
   end)
 end
+servers.await_port = await_port
 
 -- An API, as a client or a command needs to know it.
 local Api = {}
