@@ -10,7 +10,7 @@ target_link_libraries(su_engine PUBLIC su_loop curl jansson crypto)
 
 su_module(su.core
   SOURCES bind/attempts.c bind/encoding.c bind/engine.c bind/module.c bind/relay.c bind/stacks.c
-    json/decoder.c json/encoder.c json/quote.c
+    json/decoder.c json/depth.c json/encoder.c json/quote.c
   LIBRARIES su_engine)
 target_compile_definitions(su_core PRIVATE SU_VERSION="${PROJECT_VERSION}")
 

@@ -237,6 +237,31 @@ describe("a broken answer", function()
   end)
 end)
 
+describe("where threads have stacks of 128 KB #unsanitized", function()
+  local function run(script, ...)
+    local env = system.words(servers.canned():env(), { LUA_PATH = package.path, LUA_CPATH = package.cpath })
+    local lua = { "sh", "-c", 'ulimit -s 128 && exec "$@"', "sh", system.lua, system.write(nil, script), env = env }
+    return system.check(system.words(lua, ...))
+  end
+
+  it("an error body with JSON 2,000 deep is an ordinary error", function()
+    local body = '{"detail":' .. ("["):rep(2000) .. ("]"):rep(2000) .. "}"
+    local script = 'print(select(2, require("su").client { retry = false }:fetch(...)).status)'
+    assert.equal("400\n", run(script, servers.answer(400, "Content-Type: application/json\n", body)))
+  end)
+
+  it("JSON of a usual depth is read and written, and deeper JSON raises", function()
+    assert.equal("true\ttrue\nfalse\tfalse\n", run [[
+      local json = require "su.json"
+      for _, depth in ipairs { 100, 2000 } do
+        local value = {}
+        for _ = 1, depth do value = { key = value } end
+        local text = ("["):rep(depth) .. '"\\"' .. ("{"):rep(2000) .. '"' .. ("]"):rep(depth)
+        print((pcall(json.decode, text)), (pcall(json.encode, value)))
+      end]])
+  end)
+end)
+
 describe("an idle client", function()
   it("is never woken #unsanitized", function()
     local process = system.start { system.lua, system.write(nil, [[

@@ -1,5 +1,6 @@
 /* Turns jansson's tree into Lua values, keeping integers, floats, empty arrays and null apart. */
 #include "bind/bind.h"
+#include "json/depth.h"
 
 #include <jansson.h>
 
@@ -65,6 +66,12 @@ static int push_tree(lua_State *L) {
 static int decode(lua_State *L) {
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);
+    int limit = su_json_depth_limit();
+    if (limit < SU_JSON_MAX_DEPTH && su_json_is_deeper(text, size, limit)) {
+        lua_pushnil(L);
+        lua_pushfstring(L, "it is nested over %d deep, for which this thread's stack is too small", limit);
+        return 2;
+    }
     lua_settop(L, MAKE_INT64);
     lua_pushcfunction(L, push_tree);
     json_error_t error;

@@ -1,5 +1,6 @@
 /* Writes Lua values as JSON: exact numbers, valid UTF-8, and keys in a fixed order, so equal values give equal text. */
 #include "bind/bind.h"
+#include "json/depth.h"
 #include "json/quote.h"
 
 #include <openssl/evp.h>
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VALUE = 1, ARRAY_MARK, AS_RECORD, MAX_DEPTH = 2048, NUMBER_SIZE = 32 };
+enum { VALUE = 1, ARRAY_MARK, AS_RECORD, NUMBER_SIZE = 32 };
 
 struct key {
     const char *name; /* NULL for a number, which is then in `number` and spelt in `digits` */
@@ -22,7 +23,7 @@ struct encoder {
     struct su_buffer out;
     struct su_buffer keys; /* a stack: those of each open object */
     bool as_record;
-    int depth;
+    int depth, depth_limit;
 };
 
 static void put_value(struct encoder *encoder);
@@ -186,8 +187,9 @@ static void put_object(struct encoder *encoder) {
 }
 
 static void put_table(struct encoder *encoder) {
-    if (++encoder->depth > MAX_DEPTH || !lua_checkstack(encoder->L, 6))
-        luaL_error(encoder->L, "cannot write JSON that is nested over %d deep, or that contains itself", MAX_DEPTH);
+    if (++encoder->depth > encoder->depth_limit || !lua_checkstack(encoder->L, 6))
+        luaL_error(encoder->L, "cannot write JSON that is nested over %d deep, or that contains itself",
+                   encoder->depth_limit);
     lua_Integer length = array_length(encoder->L);
     if (length < 0)
         put_object(encoder);
@@ -247,7 +249,7 @@ static int write_value(lua_State *L) {
 
 /* json_encode(value, array_mark, as_record?); a record ends with a newline. */
 static int encode(lua_State *L) {
-    struct encoder encoder = {.L = L, .as_record = lua_toboolean(L, AS_RECORD)};
+    struct encoder encoder = {.L = L, .as_record = lua_toboolean(L, AS_RECORD), .depth_limit = su_json_depth_limit()};
     lua_settop(L, ARRAY_MARK);
     lua_pushcfunction(L, write_value);
     lua_insert(L, 1);

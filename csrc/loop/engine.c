@@ -7,6 +7,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* The classifier parses JSON by recursion, and a default stack may be as small as musl's 128 KB. */
+enum { STACK_SIZE = 4 << 20 };
+
 STAILQ_HEAD(orders, su_order);
 STAILQ_HEAD(events, su_event);
 
@@ -126,11 +129,17 @@ static void destroy(struct su_engine *engine) {
 
 /* The thread starts with all signals blocked: they stay the host's, and a broken pipe is just an error. */
 static int start_thread(struct su_engine *engine) {
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error)
+        return error;
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&engine->thread, NULL, run, engine);
+    error = pthread_create(&engine->thread, &attributes, run, engine);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     return error;
 }
 
