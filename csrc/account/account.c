@@ -18,7 +18,7 @@ struct su_account {
     struct su_service service;
     struct su_order opening, sweeping;
     struct su_engine *engine;
-    struct su_timers *timers;
+    struct su_poller *poller;
     int64_t id;
     char *identity, *secrets[2];
     const bool *halted;
@@ -42,8 +42,8 @@ struct su_account {
 
 static void finish(struct su_attempt *attempt) {
     struct su_account *account = attempt->account;
-    su_timer_set(account->timers, &attempt->deadline, SU_NEVER);
-    su_timer_set(account->timers, &attempt->trial_timer, SU_NEVER);
+    su_poller_set_timeout(account->poller, &attempt->deadline, SU_NEVER);
+    su_poller_set_timeout(account->poller, &attempt->trial_timer, SU_NEVER);
     su_engine_emit(account->engine, &attempt->event);
 }
 
@@ -108,12 +108,12 @@ static bool on_sending(struct su_transfer *transfer) {
     struct su_account *account = attempt->account;
     if (attempt->withdrawn || *account->halted)
         return false;
-    attempt->sent_at = su_now();
+    attempt->sent_at = su_run_clock_read(&account->poller->run_clock);
     if (attempt->deadline.order)
-        su_timer_set(account->timers, &attempt->deadline, attempt->sent_at + attempt->spec.timeout);
+        su_poller_set_timeout(account->poller, &attempt->deadline, attempt->spec.timeout);
     if (attempt->slot.trial)
-        su_timer_set(account->timers, &attempt->trial_timer,
-                     attempt->sent_at + TRIAL_SECONDS + 3 * su_pool_state(account->pool).round_trip);
+        su_poller_set_timeout(account->poller, &attempt->trial_timer,
+                              TRIAL_SECONDS + 3 * su_pool_state(account->pool).round_trip);
     return true;
 }
 
@@ -121,14 +121,14 @@ static void on_done(struct su_transfer *transfer) {
     struct su_attempt *attempt = SU_OWNER(transfer, struct su_attempt, transfer);
     struct su_account *account = attempt->account;
     const struct su_verdict *verdict = &attempt->verdict;
-    double now = su_now();
-    attempt->seconds = transfer->sent ? now - attempt->sent_at : 0;
+    if (transfer->sent)
+        attempt->seconds = su_run_clock_read(&account->poller->run_clock) - attempt->sent_at;
     su_attempt_classify(attempt, account->classifier, account->secrets);
     if (attempt->spec.takes_slot) {
         struct su_report report = {verdict->outcome, attempt->slot, attempt->seconds, verdict->announced,
                                    verdict->remaining};
         su_gate_report(&account->gate, &report, verdict->outcome == SU_ACCOUNT_CLOSED ? &verdict->error : NULL);
-        account->must_sweep |= su_sites_learn(&account->sites, attempt->spec.site, verdict, now);
+        account->must_sweep |= su_sites_learn(&account->sites, attempt->spec.site, verdict, su_now());
         account->must_decide = true;
     }
     finish(attempt);
@@ -141,7 +141,7 @@ static void admit(struct su_attempt *attempt) {
     attempt->transfer.sending = on_sending;
     attempt->transfer.done = on_done;
     /* This bounds the connecting; on_sending() starts it again. */
-    su_timer_set(account->timers, &attempt->deadline, su_now() + attempt->spec.timeout);
+    su_poller_set_timeout(account->poller, &attempt->deadline, attempt->spec.timeout);
     if (!su_pool_add(account->pool, &attempt->transfer)) {
         attempt->transfer.fault = SU_NETWORK;
         snprintf(attempt->transfer.error, sizeof attempt->transfer.error, "out of memory");
@@ -173,7 +173,7 @@ static void apply_decision(struct su_account *account) {
         sends--;
     }
     account->must_decide |= sends > 0 || (attempt && attempt->spec.ceiling != account->ceiling);
-    su_timer_set(account->timers, &account->review, su_now() + decision->wait);
+    su_timer_set(&account->poller->timers, &account->review, su_now() + decision->wait);
 }
 
 static void decide(struct su_account *account) {
@@ -259,7 +259,7 @@ static void on_submitted(struct su_order *order) {
     TAILQ_INSERT_TAIL(&account->queue, attempt, queue);
     account->queued++;
     if (!fail_if_unwanted(attempt))
-        su_timer_set(account->timers, &attempt->deadline, su_now() + attempt->spec.max_wait);
+        su_poller_set_timeout(account->poller, &attempt->deadline, attempt->spec.max_wait);
 }
 
 void su_account_submit(struct su_account *account, struct su_attempt *attempt) {
@@ -305,7 +305,7 @@ static void close_account(struct su_service *service) {
     struct su_account *account = SU_OWNER(service, struct su_account, service);
     while (!TAILQ_EMPTY(&account->queue))
         fail_queued(TAILQ_FIRST(&account->queue), "cancelled", "");
-    su_timer_set(account->timers, &account->review, SU_NEVER);
+    su_timer_set(&account->poller->timers, &account->review, SU_NEVER);
     destroy(account);
 }
 
@@ -320,7 +320,7 @@ static void on_opening(struct su_order *order) {
     SHA256((const unsigned char *)account->identity, strlen(account->identity), digest);
     for (size_t i = 0; i < sizeof name / 2; i++)
         snprintf(name + 2 * i, 3, "%02x", digest[i]);
-    account->backend->poller = su_engine_poller(account->engine);
+    account->backend->poller = account->poller;
     account->backend->open(account->backend, name);
 }
 
@@ -336,7 +336,7 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
         .sweeping.run = on_sweeping,
         .review.fire = on_review,
         .engine = engine,
-        .timers = &su_engine_poller(engine)->timers,
+        .poller = su_engine_poller(engine),
         .pool = su_pool_new(su_engine_poller(engine)),
         .id = setup->id,
         .halted = setup->halted,

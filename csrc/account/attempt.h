@@ -39,7 +39,7 @@ struct su_attempt {
     struct su_timer deadline, trial_timer;
     TAILQ_ENTRY(su_attempt) queue;
     bool admitted;
-    double sent_at, seconds;
+    double sent_at, seconds; /* on the run clock */
     struct su_verdict verdict;
 };
 

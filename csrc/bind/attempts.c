@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* Every transfer has a time limit, which also keeps the run clock ticking while it lasts. */
+static const double LONGEST_TIME_LIMIT = 1e6;
+
 /* The table at `index` keeps the string alive. */
 static const char *text_field(lua_State *L, int index, const char *name, size_t *size) {
     lua_getfield(L, index, name);
@@ -29,6 +32,11 @@ static bool flag_field(lua_State *L, int index, const char *name) {
     bool flag = lua_toboolean(L, -1);
     lua_pop(L, 1);
     return flag;
+}
+
+static double time_limit_field(lua_State *L, int index) {
+    double seconds = number_field(L, index, "time_limit", 0);
+    return seconds > 0 ? MIN(seconds, LONGEST_TIME_LIMIT) : LONGEST_TIME_LIMIT;
 }
 
 static struct su_backend *make_backend(lua_State *L, int index) {
@@ -76,7 +84,7 @@ static int submit(lua_State *L) {
         .max_queue = (int)su_clamp(number_field(L, 4, "max_queue", INT32_MAX), 0, INT32_MAX),
         .max_wait = number_field(L, 4, "max_wait", SU_NEVER),
         .timeout = number_field(L, 4, "timeout", SU_NEVER),
-        .time_limit = su_clamp(number_field(L, 4, "time_limit", 0), 0, 1e6),
+        .time_limit = time_limit_field(L, 4),
     };
     spec.payload.data = text_field(L, 4, "body", &spec.payload.size);
     struct su_attempt *attempt = su_attempt_new(&spec);

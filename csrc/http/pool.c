@@ -9,6 +9,7 @@
  */
 #include "http/pool.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -30,6 +31,8 @@ struct handle {
     struct su_easy easy;
     struct group *group;
     struct su_transfer *transfer;
+    struct su_timer time_limit;
+    uint64_t gaps_before; /* of the run clock, when libcurl was given the transfer */
     bool reused;
 };
 
@@ -122,6 +125,7 @@ static void finish(struct handle *handle, CURLcode result) {
     struct su_transfer *transfer = handle->transfer;
     if (!handle->easy.started)
         stop_connecting(handle->group, true);
+    su_poller_set_timeout(pool->poller, &handle->time_limit, SU_NEVER);
     curl_multi_remove_handle(pool->multi, handle->easy.curl);
     su_easy_conclude(&handle->easy, result);
     learn(pool, handle);
@@ -131,13 +135,44 @@ static void finish(struct handle *handle, CURLcode result) {
     transfer->done(transfer);
 }
 
+static void on_time_limit(struct su_timer *timer) {
+    struct handle *handle = SU_OWNER(timer, struct handle, time_limit);
+    snprintf(handle->easy.detail, sizeof handle->easy.detail, "no whole answer within the time limit of %g s",
+             handle->transfer->time_limit);
+    finish(handle, CURLE_OPERATION_TIMEDOUT);
+}
+
+static uint64_t count_gaps(struct su_pool *pool) {
+    su_run_clock_read(&pool->poller->run_clock);
+    return pool->poller->run_clock.gaps;
+}
+
+static bool add_to_libcurl(struct su_pool *pool, struct handle *handle) {
+    handle->gaps_before = count_gaps(pool);
+    return curl_multi_add_handle(pool->multi, handle->easy.curl) == CURLM_OK;
+}
+
+/*
+ * The time-out for connecting has to be libcurl's, which divides it among a name's addresses. It runs on while the
+ * process is stopped, and so does the server's. Nothing has been sent, so connecting can simply start again.
+ */
+static bool reconnect_after_stop(struct su_pool *pool, struct handle *handle) {
+    if (handle->easy.started || handle->gaps_before == count_gaps(pool))
+        return false;
+    curl_multi_remove_handle(pool->multi, handle->easy.curl);
+    return add_to_libcurl(pool, handle);
+}
+
 static void drive(struct su_pool *pool, curl_socket_t fd, int events) {
     int count;
     curl_multi_socket_action(pool->multi, fd, events, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(pool->multi, &count));) {
         void *easy;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &easy);
-        finish(SU_OWNER(easy, struct handle, easy), message->data.result);
+        struct handle *handle = SU_OWNER(easy, struct handle, easy);
+        CURLcode result = message->data.result;
+        if (!reconnect_after_stop(pool, handle))
+            finish(handle, result);
     }
 }
 
@@ -268,6 +303,7 @@ bool su_pool_add(struct su_pool *pool, struct su_transfer *transfer) {
     if (!handle->easy.curl && !su_easy_open(&handle->easy, group->share))
         return false;
     handle->easy.leaving = on_leaving;
+    handle->time_limit.fire = on_time_limit;
     handle->group = group;
     handle->transfer = transfer;
     transfer->easy = &handle->easy;
@@ -311,7 +347,8 @@ static void start_waiting(struct group *group) {
     while (!TAILQ_EMPTY(&group->waiting) && group->connecting < group->may_connect && !group->settling.order) {
         CURLcode result;
         struct handle *handle = prepare_next(group, &result);
-        if (result == CURLE_OK && curl_multi_add_handle(group->pool->multi, handle->easy.curl) == CURLM_OK)
+        su_poller_set_timeout(group->pool->poller, &handle->time_limit, handle->transfer->time_limit);
+        if (result == CURLE_OK && add_to_libcurl(group->pool, handle))
             drive(group->pool, CURL_SOCKET_TIMEOUT, 0);
         else
             finish(handle, result ? result : CURLE_OUT_OF_MEMORY);

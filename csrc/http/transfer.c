@@ -127,7 +127,6 @@ CURLcode su_easy_prepare(struct su_easy *easy, struct su_transfer *transfer, siz
     curl_easy_setopt(curl, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)transfer->fresh_connection);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(transfer->time_limit * 1000));
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
     if (transfer->payload) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->payload_size);

@@ -19,8 +19,8 @@ struct su_transfer {
     struct curl_slist *headers;
     const char *payload; /* NULL for none */
     size_t payload_size;
-    double time_limit;
-    bool http2; /* if it is safe; the pool clears it otherwise */
+    double time_limit; /* in seconds; the pool keeps it, since libcurl would count time while the process is stopped */
+    bool http2;        /* if it is safe; the pool clears it otherwise */
     bool fresh_connection;
 
     /* The request is about to leave; returning false cancels it. Must not call the pool. */

@@ -45,23 +45,39 @@ bool su_poller_watch(struct su_poller *poller, int fd, int events, struct su_wat
     return done;
 }
 
-static int milliseconds_until(double at) {
-    return at == SU_NEVER ? -1 : (int)su_clamp((at - su_now()) * 1000 + 0.999, 0, 1e9);
+void su_poller_set_timeout(struct su_poller *poller, struct su_timer *timer, double seconds) {
+    double at = seconds == SU_NEVER ? SU_NEVER : su_run_clock_read(&poller->run_clock) + seconds;
+    su_timer_set(&poller->timeouts, timer, at);
+}
+
+/* Rounded up, so that a timer is due when the sleep ends; -1 is for ever. */
+static int milliseconds_to_sleep(struct su_poller *poller) {
+    double seconds = su_timers_next(&poller->timers) - su_now();
+    if (poller->timeouts.first) {
+        double until_timeout = su_timers_next(&poller->timeouts) - su_run_clock_read(&poller->run_clock);
+        seconds = MIN(seconds, MIN(until_timeout, SU_RUN_CLOCK_TICK));
+    }
+    if (seconds == SU_NEVER)
+        return -1;
+    return (int)su_clamp(seconds * 1000 + 0.999, 0, INT32_MAX);
+}
+
+static void fire_due(struct su_timers *timers, double now) {
+    for (struct su_timer *timer = su_timers_take(timers, now); timer; timer = su_timers_take(timers, now))
+        timer->fire(timer);
 }
 
 void su_poller_turn(struct su_poller *poller, bool may_sleep) {
     struct epoll_event events[EVENTS_PER_TURN];
-    int timeout = may_sleep ? milliseconds_until(su_timers_next(&poller->timers)) : 0;
-    int count = epoll_wait(poller->fd, events, EVENTS_PER_TURN, timeout);
+    int count = epoll_wait(poller->fd, events, EVENTS_PER_TURN, may_sleep ? milliseconds_to_sleep(poller) : 0);
     for (int i = 0; i < count; i++) {
         struct su_watch *watch = poller->watches[events[i].data.fd];
         uint32_t got = events[i].events;
         if (watch)
             watch->ready(watch, events[i].data.fd, (got & ~EPOLLOUT ? SU_READ : 0) | (got & EPOLLOUT ? SU_WRITE : 0));
     }
-    double now = su_now();
-    for (struct su_timer *timer; (timer = su_timers_take(&poller->timers, now));)
-        timer->fire(timer);
+    fire_due(&poller->timers, su_now());
+    fire_due(&poller->timeouts, su_run_clock_read(&poller->run_clock));
 }
 
 int su_wakeup_open(void) {

@@ -2,6 +2,7 @@
 #ifndef SU_POLLER_H
 #define SU_POLLER_H
 
+#include "loop/run_clock.h"
 #include "loop/timers.h"
 
 enum { SU_READ = 1, SU_WRITE = 2 };
@@ -14,7 +15,9 @@ struct su_poller {
     int fd;
     struct su_watch **watches; /* by descriptor, so that a watch which ends mid-turn is not called */
     int watch_count;
-    struct su_timers timers;
+    struct su_timers timers;   /* on su_now() */
+    struct su_timers timeouts; /* on `run_clock` */
+    struct su_run_clock run_clock;
 };
 
 /* Functions that return bool or a descriptor set errno when they fail. */
@@ -23,6 +26,9 @@ void su_poller_close(struct su_poller *poller);
 
 /* Starts or changes the watch on `fd`; no events ends it. */
 bool su_poller_watch(struct su_poller *poller, int fd, int events, struct su_watch *watch);
+
+/* Fires `timer` once the process has run for `seconds`: time while it is stopped does not count. SU_NEVER clears it. */
+void su_poller_set_timeout(struct su_poller *poller, struct su_timer *timer, double seconds);
 
 /* Sleeps, if it may, until something is ready or due, and calls it. */
 void su_poller_turn(struct su_poller *poller, bool may_sleep);

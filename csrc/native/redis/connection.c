@@ -35,7 +35,7 @@ static void drop_write(void *connection) {
 static void on_gone(void *pointer) {
     struct su_connection *connection = pointer;
     set_events(connection, 0);
-    su_timer_set(&connection->poller->timers, &connection->deadline, SU_NEVER);
+    su_poller_set_timeout(connection->poller, &connection->deadline, SU_NEVER);
     connection->context = NULL;
     connection->unanswered = 0;
 }
@@ -103,7 +103,7 @@ bool su_connection_send(struct su_connection *connection, redisCallbackFn *callb
         return false;
     }
     if (connection->unanswered++ == 0)
-        su_timer_set(&connection->poller->timers, &connection->deadline, su_now() + connection->reply_timeout);
+        su_poller_set_timeout(connection->poller, &connection->deadline, connection->reply_timeout);
     return true;
 }
 
@@ -114,8 +114,8 @@ bool su_connection_replied(struct su_connection *connection, const redisAsyncCon
         return false;
     }
     connection->unanswered = MAX(0, connection->unanswered - 1);
-    su_timer_set(&connection->poller->timers, &connection->deadline,
-                 connection->unanswered ? su_now() + connection->reply_timeout : SU_NEVER);
+    su_poller_set_timeout(connection->poller, &connection->deadline,
+                          connection->unanswered ? connection->reply_timeout : SU_NEVER);
     return true;
 }
 
