@@ -17,12 +17,13 @@ struct su_backend {
     /* Called first, on the engine's thread. `name` identifies the key and API without revealing them. */
     void (*open)(struct su_backend *backend, const char *name);
 
-    /* Returns the ledger to edit and the backend's time, or NULL: then a signal follows when it is worth asking again.
-     */
+    /* Returns the ledger to edit and the backend's time, or NULL: then a signal says when to ask again. */
     struct su_ledger *(*begin)(struct su_backend *backend, double *now);
 
-    /* Returns true if the edit stands already; otherwise a signal tells. `wants_more` asks to apply_report of others'
-     * edits. */
+    /*
+     * Returns true if the edit is accepted already; otherwise a signal says whether it is. With `wants_more`, the
+     * edits of other members are signalled too.
+     */
     bool (*commit)(struct su_backend *backend, bool changed, bool wants_more);
 
     /* Dismisses the member and frees the backend. */
@@ -42,8 +43,9 @@ struct su_backend {
 struct su_backend *su_process_backend(void);
 struct su_backend *su_machine_backend(void);
 
-/* Opens the folder that belongs to this user alone, making it if need be. Returns -1 and sets errno if it cannot. */
 enum { SU_FOLDER_SIZE = 40 };
+
+/* Opens the folder that belongs to this user alone, making it if need be. Returns -1 and sets errno if it cannot. */
 int su_user_folder(char path[SU_FOLDER_SIZE]);
 
 #endif

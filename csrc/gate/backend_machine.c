@@ -14,14 +14,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { NAME_SIZE = 64, EDIT_LOCK_BYTE = 0, FIRST_MEMBER_BYTE = 1 };
+
+/* In seconds. */
 static const double LOCK_RETRY = 0.0005, LOCK_TIMEOUT = 1, MEMBERS_CHECK_GAP = 0.2, REOPEN_GAP = 1;
 
 struct machine_backend {
     struct su_backend backend;
-    char name[64], path[SU_FOLDER_SIZE + 64];
-    int file, monitor, following;
-    bool must_write;
-    double locked_out_since, members_check_at, open_at;
+    char name[NAME_SIZE], path[SU_FOLDER_SIZE + NAME_SIZE];
+    int file, monitor;       /* descriptors, or -1 */
+    int following;           /* the monitor's watch on the file, or -1 */
+    bool must_write;         /* the file holds no good ledger */
+    double locked_out_since; /* 0 unless another member held the lock at the last try */
+    double members_check_at, open_at;
     struct su_watch watch;
     struct su_timer retry;
     struct su_ledger ledger;
@@ -36,8 +41,8 @@ int su_user_folder(char path[SU_FOLDER_SIZE]) {
     if (folder < 0)
         return -1;
     struct stat status;
-    if (fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
-        ((status.st_mode & 0777) == 0700 || fchmod(folder, 0700) == 0))
+    bool ours = fstat(folder, &status) == 0 && status.st_uid == geteuid();
+    if (ours && ((status.st_mode & 0777) == 0700 || fchmod(folder, 0700) == 0))
         return folder;
     close(folder);
     errno = EPERM;
@@ -54,8 +59,10 @@ static bool set_lock(int file, uint64_t offset, short type) {
 }
 
 static bool is_alive(const struct machine_backend *self, uint64_t member) {
+    if (member == self->backend.member)
+        return true;
     struct flock lock = byte_at(member, F_WRLCK);
-    return member == self->backend.member || fcntl(self->file, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+    return fcntl(self->file, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
 static void note_trouble(struct machine_backend *self) {
@@ -63,13 +70,15 @@ static void note_trouble(struct machine_backend *self) {
              "the limit is not shared with other processes: %.80s: %s", self->path, strerror(errno));
 }
 
+/* Starts or ends the signals for other members' writes. */
 static void follow(struct machine_backend *self, bool wanted) {
     if (wanted && self->monitor < 0) {
         self->monitor = su_file_monitor_open();
         if (self->monitor >= 0)
             su_poller_watch(self->backend.poller, self->monitor, SU_READ, &self->watch);
     }
-    if (self->monitor >= 0 && wanted != (self->following >= 0))
+    bool followed = self->following >= 0;
+    if (self->monitor >= 0 && wanted != followed)
         su_file_monitor_follow(self->monitor, &self->following, wanted ? self->path : NULL);
 }
 
@@ -107,18 +116,22 @@ static bool lock_file(struct machine_backend *self, double now) {
         open_file(self, now);
     if (self->file < 0)
         return true;
-    bool locked = set_lock(self->file, 0, F_WRLCK);
+    bool locked = set_lock(self->file, EDIT_LOCK_BYTE, F_WRLCK);
     struct stat status;
     if (fstat(self->file, &status) != 0 || status.st_nlink == 0) {
         drop_file(self);
         return false;
     }
-    if (locked || !self->locked_out_since)
-        self->locked_out_since = locked ? 0 : now;
+    if (locked) {
+        self->locked_out_since = 0;
+        return true;
+    }
+    if (self->locked_out_since == 0)
+        self->locked_out_since = now;
     /* The holder was stopped in mid-edit. Deleting the file moves everybody else to a new one. */
-    if (!locked && now - self->locked_out_since > LOCK_TIMEOUT)
+    if (now - self->locked_out_since > LOCK_TIMEOUT)
         unlink(self->path);
-    return locked;
+    return false;
 }
 
 static void dismiss_dead_members(struct machine_backend *self, double now) {
@@ -158,10 +171,11 @@ static bool commit(struct su_backend *backend, bool changed, bool wants_more) {
     if ((changed || self->must_write) && pwrite(self->file, &self->ledger, su_ledger_size(&self->ledger), 0) < 0)
         note_trouble(self);
     /* Still under the lock, so that no edit is missed. */
-    bool in_company = su_ledger_totals(&self->ledger).members > 1;
-    if ((wants_more && in_company) || !su_ledger_find(&self->ledger, backend->member))
-        follow(self, wants_more && in_company);
-    set_lock(self->file, 0, F_UNLCK);
+    if (wants_more && su_ledger_totals(&self->ledger).members > 1)
+        follow(self, true);
+    else if (!su_ledger_find(&self->ledger, backend->member))
+        follow(self, false);
+    set_lock(self->file, EDIT_LOCK_BYTE, F_UNLCK);
     return true;
 }
 
@@ -183,11 +197,11 @@ static void open_backend(struct su_backend *backend, const char *name) {
 }
 
 static bool is_last_member(const struct machine_backend *self) {
-    struct flock anyone = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 1};
+    struct flock anyone = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = FIRST_MEMBER_BYTE};
     return fcntl(self->file, F_OFD_GETLK, &anyone) == 0 && anyone.l_type == F_UNLCK;
 }
 
-/* If the lock is taken, the others notice at their next roll call. */
+/* If the lock is taken, the others notice when they next check for dead members. */
 static void close_backend(struct su_backend *backend) {
     struct machine_backend *self = (struct machine_backend *)backend;
     double now;
@@ -212,7 +226,9 @@ struct su_backend *su_machine_backend(void) {
     if (!self)
         return NULL;
     self->backend = (struct su_backend){.open = open_backend, .begin = begin, .commit = commit, .close = close_backend};
-    self->file = self->monitor = self->following = -1;
+    self->file = -1;
+    self->monitor = -1;
+    self->following = -1;
     self->watch.ready = on_write;
     self->retry.fire = on_retry;
     su_ledger_init(&self->ledger);

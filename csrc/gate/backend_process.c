@@ -1,4 +1,4 @@
-/* A ledger that nobody else sees. */
+/* A ledger in memory, which no other Lua state or process sees. */
 #include "gate/backend.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Makes one member's proposal: expires the others' rows, applies what its attempts reported, and takes slots. */
 #include "gate/gate.h"
 
 #include "gate/key_health.h"
@@ -7,10 +8,17 @@
 
 enum { OPENING_STEP = 32 };
 
-static const double SHORTEST_FEEDBACK = 0.015;
+static const double SHORTEST_FEEDBACK = 0.015; /* in seconds */
+
+/* A lost slot joins a row that has more than this share of its time left. */
+static const double SAME_LOSS = 0.9;
+
+static double renewal_time(const struct su_row *row) {
+    return row->until - SU_LEASE + SU_HEARTBEAT;
+}
 
 static void lose_row(struct su_ledger *ledger, struct su_row *row, double now) {
-    double last_active = MIN(now, row->until - SU_LEASE + SU_HEARTBEAT);
+    double last_active = MIN(now, renewal_time(row));
     row->until = last_active + su_limit_lost_for(&ledger->limit, now);
     row->lost = true;
     row->wants_more = false;
@@ -31,14 +39,15 @@ static void expire_others(struct su_ledger *ledger, uint64_t member, double now)
     for (uint32_t i = ledger->row_count; i-- > 0;) {
         struct su_row *row = &ledger->rows[i];
         /* A backend's clock can be set back. */
-        row->until = MIN(row->until, now + (row->lost ? SU_LONGEST_REQUEST : 2 * SU_LEASE));
+        double longest = row->lost ? SU_LONGEST_ATTEMPT : 2 * SU_LEASE;
+        row->until = MIN(row->until, now + longest);
         if (row->member == member || now < row->until)
             continue;
         if (!row->lost)
             lose_row(ledger, row, now);
         if (row->held > 0 && now < row->until)
             continue;
-        if (row->held > 0 && now - row->until < SU_LONGEST_REQUEST)
+        if (row->held > 0 && now - row->until < SU_LONGEST_ATTEMPT)
             su_limit_withhold(&ledger->limit, row->held, now);
         su_ledger_remove(ledger, row);
     }
@@ -48,7 +57,7 @@ static void expire_others(struct su_ledger *ledger, uint64_t member, double now)
 static void lose_slot(struct su_ledger *ledger, double now) {
     double until = now + su_limit_lost_for(&ledger->limit, now);
     for (struct su_row *row = ledger->rows; row < ledger->rows + ledger->row_count; row++) {
-        if (row->member == 0 && row->until - now > (until - now) * 0.9) {
+        if (row->member == 0 && row->until - now > (until - now) * SAME_LOSS) {
             row->held++;
             return;
         }
@@ -57,13 +66,18 @@ static void lose_slot(struct su_ledger *ledger, double now) {
         su_limit_withhold(&ledger->limit, 1, now);
 }
 
+static void apply_headers(struct su_ledger *ledger, const struct su_report *report, double now) {
+    if (report->announced != ledger->limit.announced || ledger->health.trust == SU_ON_TRIAL)
+        su_limit_announced(&ledger->limit, report->announced, report->remaining, su_ledger_totals(ledger).held);
+    else if (report->remaining >= 0)
+        su_limit_remaining(&ledger->limit, report->remaining, now - report->seconds, now);
+}
+
 static void apply_report(const struct su_gate *gate, struct su_ledger *ledger, const struct su_report *report,
                          double now) {
     struct su_key_health *health = &ledger->health;
-    if (report->announced > 0 && (report->announced != ledger->limit.announced || health->trust == SU_ON_TRIAL))
-        su_limit_announced(&ledger->limit, report->announced, report->remaining, su_ledger_totals(ledger).held);
-    else if (report->announced > 0 && report->remaining >= 0)
-        su_limit_remaining(&ledger->limit, report->remaining, now - report->seconds, now);
+    if (report->announced > 0)
+        apply_headers(ledger, report, now);
     switch (report->outcome) {
     case SU_UNSENT:
         return;
@@ -96,7 +110,7 @@ static void apply_report(const struct su_gate *gate, struct su_ledger *ledger, c
 static struct su_row *renew_row(struct su_gate *gate, struct su_ledger *ledger, int ceiling, double now) {
     struct su_row *row = su_ledger_find(ledger, gate->member);
     if (!row)
-        row = su_ledger_add(ledger, (struct su_row){.member = gate->member, .served = now});
+        row = su_ledger_add(ledger, (struct su_row){.member = gate->member, .served_at = now});
     if (!row)
         return NULL;
     if (row->lost || row->until - now <= SU_LEASE - SU_HEARTBEAT) {
@@ -110,7 +124,7 @@ static struct su_row *renew_row(struct su_gate *gate, struct su_ledger *ledger, 
     return row;
 }
 
-/* How long it takes to apply_report that a request was one too many. */
+/* How long it takes to learn that an attempt was one too many. */
 static double feedback_time(const struct su_ledger *ledger, const struct su_demand *demand) {
     return SHORTEST_FEEDBACK + MAX(demand->round_trip, ledger->limit.refusal_seconds);
 }
@@ -118,22 +132,36 @@ static double feedback_time(const struct su_ledger *ledger, const struct su_dema
 /* The gate opens in a few quick steps, so that a limit which was given too high costs one step of refusals. */
 static int opened_to(const struct su_ledger *ledger, double feedback, double now) {
     double steps = (now - ledger->health.proven_at) / feedback;
-    return steps < 0 || steps > SU_MAX_SLOTS ? INT32_MAX : OPENING_STEP * (1 + (int)steps);
+    if (steps < 0 || steps > SU_MAX_SLOTS)
+        return INT32_MAX;
+    return OPENING_STEP * (1 + (int)steps);
 }
 
-/* Widens the window if it alone holds us back, and the last step has had time to be refused. */
+static double next_probe_time(const struct su_gate *gate, const struct su_ledger *ledger) {
+    return MAX(MAX(ledger->limit.probe_at, gate->feedback_at), ledger->health.send_at);
+}
+
+/* Widens the window if the last step has had time to be refused. Returns when the next probe is due. */
 static double probe(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now) {
     struct su_limit *limit = &ledger->limit;
-    if (ledger->health.trust != SU_TRUSTED || !su_limit_can_climb(limit))
+    if (ledger->health.trust != SU_TRUSTED || !su_limit_can_widen(limit))
         return SU_NEVER;
     double feedback = feedback_time(ledger, demand);
     if (demand->connecting)
-        gate->settled_at = now + feedback;
+        gate->feedback_at = now + feedback;
     if (su_ledger_totals(ledger).held > limit->window)
-        su_limit_hold(limit, now);
-    else if (now >= MAX(limit->climb_at, gate->settled_at) && now >= ledger->health.send_at)
-        su_limit_climb(limit, feedback, now);
-    return MAX(MAX(limit->climb_at, gate->settled_at), ledger->health.send_at);
+        su_limit_delay_probe(limit, now);
+    else if (now >= next_probe_time(gate, ledger))
+        su_limit_widen(limit, feedback, now);
+    return next_probe_time(gate, ledger);
+}
+
+/* When a member that wants more may next get it with no edit by another: a pause ends, or a row runs out. */
+static double next_chance(const struct su_ledger *ledger, double now) {
+    double next = ledger->health.send_at > now ? ledger->health.send_at : SU_NEVER;
+    for (uint32_t i = 0; i < ledger->row_count; i++)
+        next = MIN(next, ledger->rows[i].until);
+    return next;
 }
 
 /* Takes what is due to us, and returns when time alone could change that. */
@@ -143,16 +171,19 @@ static double take_slots(struct su_gate *gate, struct su_ledger *ledger, struct 
     struct su_totals totals = su_ledger_totals(ledger);
     int most = demand->ceiling ? MIN(demand->ceiling, demand->room) : demand->room;
     int wanted = MAX(0, MIN(demand->queued, most - row->held));
-    double next = row->until - SU_LEASE + SU_HEARTBEAT;
+    double next = renewal_time(row);
 
-    int opened = opened_to(ledger, feedback_time(ledger, demand), now), allowed = MIN(wanted, opened - totals.held);
+    int opened = opened_to(ledger, feedback_time(ledger, demand), now);
+    int allowed = MIN(wanted, opened - totals.held);
     if (allowed < wanted)
         next = MIN(next, now + SHORTEST_FEEDBACK / 2);
-    if (allowed > 0 && totals.held + allowed > ledger->limit.window) {
+    bool window_too_narrow = allowed > 0 && totals.held + allowed > ledger->limit.window;
+    if (window_too_narrow) {
         double probe_at = probe(gate, ledger, demand, now);
         next = MIN(next, probe_at);
     }
-    int sends = su_key_health_allow(&ledger->health, MIN(allowed, su_ledger_free_for(ledger, row)), totals.trials, now);
+    int free_slots = su_ledger_free_for(ledger, row);
+    int sends = su_key_health_allow(&ledger->health, MIN(allowed, free_slots), totals.trials, now);
     bool trial = ledger->health.trust == SU_ON_TRIAL;
 
     decision->sends = sends;
@@ -160,28 +191,28 @@ static double take_slots(struct su_gate *gate, struct su_ledger *ledger, struct 
     decision->wants_more = sends < wanted && ledger->health.trust != SU_CLOSED;
     decision->share = MIN(most, su_ledger_share(ledger, row));
     row->held += sends;
-    row->trials += trial ? sends : 0;
+    if (trial)
+        row->trials += sends;
     row->wants_more = decision->wants_more;
     /* With a share of one there may be more members than slots, and then they take turns. */
     if (sends > 0 && decision->share <= 1 && totals.members > 1)
-        row->served = now;
-    if (decision->wants_more && ledger->health.send_at > now)
-        next = MIN(next, ledger->health.send_at);
-    for (uint32_t i = 0; decision->wants_more && i < ledger->row_count; i++)
-        next = MIN(next, ledger->rows[i].until);
+        row->served_at = now;
+    if (decision->wants_more)
+        next = MIN(next, next_chance(ledger, now));
     return next;
 }
 
 bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struct su_demand *demand, double now) {
     struct su_decision *decision = &gate->proposal;
-    *decision = (struct su_decision){.wait = SU_HEARTBEAT, .lapsed = gate->lease_until && now > gate->lease_until};
+    bool lapsed = gate->lease_until != 0 && now > gate->lease_until;
+    *decision = (struct su_decision){.wait = SU_HEARTBEAT, .lapsed = lapsed};
     gate->proposed_reports = gate->reports.size;
     gate->proposed_lease = 0;
 
     expire_others(ledger, gate->member, now);
     bool fresh_start = !gate->joined && su_ledger_totals(ledger).members == 0;
     if (fresh_start)
-        ledger->limit.climb_at = MIN(ledger->limit.climb_at, now);
+        ledger->limit.probe_at = MIN(ledger->limit.probe_at, now);
     su_key_health_review(&ledger->health, fresh_start, now);
 
     struct su_row *row = renew_row(gate, ledger, demand->ceiling, now);
@@ -221,14 +252,16 @@ const struct su_decision *su_gate_accept(struct su_gate *gate) {
 
 struct su_slot su_gate_take(struct su_gate *gate) {
     gate->in_flight++;
-    gate->trials += gate->proposal.slot.trial;
+    if (gate->proposal.slot.trial)
+        gate->trials++;
     return gate->proposal.slot;
 }
 
 void su_gate_report(struct su_gate *gate, const struct su_report *report, const struct su_error *closure) {
     if (report->outcome != SU_TRIAL_PASSED) {
         gate->in_flight--;
-        gate->trials -= report->slot.trial;
+        if (report->slot.trial)
+            gate->trials--;
     }
     if (closure)
         gate->closure = *closure;

@@ -1,5 +1,5 @@
 /*
- * The gate decides how many requests one member may send. It owns no sockets and reads no clock: it is handed the
+ * The gate decides how many attempts one member may send. It owns no sockets and reads no clock: it is handed the
  * ledger and the time. A decision is proposed first and counts only once the backend has accepted the edited ledger,
  * so the same rules serve a backend that answers at once and one across a network.
  */
@@ -9,14 +9,15 @@
 #include "gate/ledger.h"
 #include "util/buffer.h"
 
+/* In seconds: how long a member keeps its slots without renewing its row, and how often it renews it. */
 #define SU_LEASE 5.0
 #define SU_HEARTBEAT 0.5
 
-/* Held by a request from admission to the end of its answer. */
+/* Held by an attempt from admission to the end of its answer. */
 struct su_slot {
-    uint32_t epoch;
-    int load;
-    bool trial;
+    uint32_t epoch; /* the limit's, when the slot was taken */
+    int load;       /* how many slots were held then, this one included */
+    bool trial;     /* the key was unproven */
 };
 
 enum su_outcome {
@@ -40,7 +41,7 @@ struct su_demand {
     int queued;
     int ceiling;     /* the user's limit, or 0 */
     int room;        /* what this process can carry */
-    bool connecting; /* some admitted requests have not reached the API yet */
+    bool connecting; /* some admitted attempts have not reached the API yet */
     double round_trip;
 };
 
@@ -57,17 +58,18 @@ struct su_decision {
 
 struct su_gate {
     uint64_t member;
-    bool await_headers;
-    double recheck; /* seconds between probes of a closed account */
+    bool await_headers; /* the API announces its limit */
+    double recheck;     /* seconds between probes of a closed account */
 
     int in_flight, trials;
-    bool joined;
-    double lease_until, settled_at;
-    struct su_buffer reports;
+    bool joined;              /* a proposal of ours has been accepted */
+    double lease_until;       /* 0 while we have no row */
+    double feedback_at;       /* by then, attempts that were still connecting will have been refused, or not */
+    struct su_buffer reports; /* each struct su_report that is not yet in an accepted ledger */
     struct su_error closure;
 
     struct su_decision proposal;
-    size_t proposed_reports;
+    size_t proposed_reports; /* in bytes */
     double proposed_lease;
 };
 

@@ -1,11 +1,16 @@
+/* The rules that put a key on trial, close it, and slow the sending near a ban. */
 #include "gate/key_health.h"
 
 enum { FIRST_TRIAL = 3 };
 
-static const double TRUST_LASTS = 60;
+static const double TRUST_LASTS = 60; /* seconds of disuse */
 
 /* The vendors publish no threshold. These keep a bad run near 4 a second, and under 100 in any 10 seconds. */
 static const double RISK_FADING_PER_SECOND = 4, FREE_RISK = 15, MOST_RISK = 60;
+
+/* Beyond FREE_RISK, the gap between sends is the square of the excess over this, in seconds. */
+static const double GAP_DIVISOR = 1000;
+static const double LONGEST_GAP = 1;
 
 void su_key_health_review(struct su_key_health *health, bool fresh_start, double now) {
     if (health->trust == SU_CLOSED) {
@@ -36,7 +41,8 @@ void su_key_health_close(struct su_key_health *health, const struct su_error *wh
 }
 
 static double ban_risk(const struct su_key_health *health, double now) {
-    return MAX(0, health->ban_risk - MAX(0, now - health->ban_risk_at) * RISK_FADING_PER_SECOND);
+    double age = MAX(0, now - health->ban_risk_at);
+    return MAX(0, health->ban_risk - age * RISK_FADING_PER_SECOND);
 }
 
 void su_key_health_add_ban_risk(struct su_key_health *health, double now) {
@@ -55,6 +61,6 @@ int su_key_health_allow(struct su_key_health *health, int wanted, int trials, do
     if (now < health->send_at)
         return 0;
     /* The gap grows smoothly, so a list with a few bad URLs settles at the fastest pace that is safe. */
-    health->send_at = now + MIN(excess * excess / 1000, 1);
+    health->send_at = now + MIN(excess * excess / GAP_DIVISOR, LONGEST_GAP);
     return 1;
 }

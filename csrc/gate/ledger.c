@@ -1,14 +1,20 @@
+/* Stores and checks the ledger's bytes, and divides the window among its rows. */
 #include "gate/ledger.h"
 
 #include <string.h>
 
+static const uint64_t FNV_OFFSET = 0xcbf29ce484222325U, FNV_PRIME = 0x100000001b3U;
+
+enum { HIGH_BITS_SHIFT = 29 };
+
 /* FNV-1a by words, with a shift that carries high bits down. It detects damage, not malice. */
 static uint64_t checksum(const void *bytes, size_t size) {
-    uint64_t sum = 0xcbf29ce484222325U, word;
-    for (size_t at = sizeof sum; at + sizeof word <= size; at += sizeof word) {
+    uint64_t sum = FNV_OFFSET;
+    for (size_t at = offsetof(struct su_ledger, format); at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
         memcpy(&word, (const char *)bytes + at, sizeof word);
-        sum = (sum ^ word) * 0x100000001b3U;
-        sum ^= sum >> 29;
+        sum = (sum ^ word) * FNV_PRIME;
+        sum ^= sum >> HIGH_BITS_SHIFT;
     }
     return sum;
 }
@@ -61,12 +67,15 @@ struct su_row *su_ledger_find(struct su_ledger *ledger, uint64_t member) {
 struct su_row *su_ledger_add(struct su_ledger *ledger, struct su_row row) {
     if (ledger->row_count == SU_MAX_ROWS)
         return NULL;
-    ledger->rows[ledger->row_count] = row;
-    return &ledger->rows[ledger->row_count++];
+    struct su_row *added = &ledger->rows[ledger->row_count];
+    *added = row;
+    ledger->row_count++;
+    return added;
 }
 
 void su_ledger_remove(struct su_ledger *ledger, struct su_row *row) {
-    *row = ledger->rows[--ledger->row_count];
+    ledger->row_count--;
+    *row = ledger->rows[ledger->row_count];
 }
 
 struct su_totals su_ledger_totals(const struct su_ledger *ledger) {
@@ -84,25 +93,46 @@ struct su_totals su_ledger_totals(const struct su_ledger *ledger) {
 }
 
 static bool is_ahead(const struct su_row *other, const struct su_row *row) {
-    return other->served < row->served || (other->served == row->served && other->member < row->member);
+    if (other->served_at == row->served_at)
+        return other->member < row->member;
+    return other->served_at < row->served_at;
 }
 
 int su_ledger_share(const struct su_ledger *ledger, const struct su_row *row) {
-    int slots = ledger->limit.window, wants_more = 1, ahead = 0;
+    int slots = ledger->limit.window;
+    int sharers = 1;
+    int ahead = 0;
     for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++) {
         if (other == row)
             continue;
-        wants_more += other->wants_more;
-        ahead += other->wants_more && is_ahead(other, row);
-        slots -= other->wants_more ? 0 : other->held;
+        if (!other->wants_more) {
+            slots -= other->held;
+            continue;
+        }
+        sharers++;
+        if (is_ahead(other, row))
+            ahead++;
     }
-    return MAX(1, slots / wants_more + (ahead < slots % wants_more));
+    int share = slots / sharers;
+    /* What does not divide goes to those first in line. */
+    if (ahead < slots % sharers)
+        share++;
+    return MAX(1, share);
+}
+
+/* Whether `row` must leave one slot free for `other`, which waits and has none. */
+static bool owes_first_slot(const struct su_row *row, const struct su_row *other) {
+    if (other == row || !other->wants_more || other->held)
+        return false;
+    return row->held || is_ahead(other, row);
 }
 
 int su_ledger_free_for(const struct su_ledger *ledger, const struct su_row *row) {
     int slots = ledger->limit.window;
-    for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++)
-        slots -=
-            other->held + (other != row && other->wants_more && !other->held && (row->held || is_ahead(other, row)));
+    for (const struct su_row *other = ledger->rows; other < ledger->rows + ledger->row_count; other++) {
+        slots -= other->held;
+        if (owes_first_slot(row, other))
+            slots--;
+    }
     return MIN(slots, su_ledger_share(ledger, row) - row->held);
 }

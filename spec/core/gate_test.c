@@ -13,7 +13,16 @@ enum { ENDLESS = 1 << 30 };
 static int in_flight(const struct world *world) {
     int total = 0;
     for (int i = 0; i < MOST_MEMBERS; i++)
-        total += world->members[i].alive ? world->members[i].gate.in_flight : 0;
+        if (world->members[i].alive)
+            total += world->members[i].gate.in_flight;
+    return total;
+}
+
+static int unfinished(const struct world *world) {
+    int total = in_flight(world);
+    for (int i = 0; i < MOST_MEMBERS; i++)
+        if (world->members[i].alive)
+            total += world->members[i].queued;
     return total;
 }
 
@@ -38,8 +47,8 @@ static void do_something(struct world *world, int ceiling, bool mishaps) {
         member->queued = between(&world->seed, 0, member->queued);
     else if (choice == 4)
         kill_member(world, member, chance(&world->seed) < 0.5);
-    else if (choice == 5 && world->flight_count > 0)
-        lose_connection(world, &world->flights[between(&world->seed, 0, world->flight_count - 1)]);
+    else if (choice == 5 && world->attempt_count > 0)
+        lose_connection(world, &world->attempts[between(&world->seed, 0, world->attempt_count - 1)]);
     else if (choice == 6)
         world->stranger = between(&world->seed, 0, world->limit);
     else
@@ -71,17 +80,14 @@ static void no_mishap_breaks_the_ceiling_or_leaks_a_slot(void **state) {
             EXPECT(!ceiling || in_flight(world) <= ceiling, round);
         }
         world->stranger = 0;
-        int queued;
-        for (int waited = 0; queued = 0, waited < 1000; waited += 5) {
+        for (int waited = 0; waited < 1000; waited += 5) {
             run_for(world, 5);
-            for (int i = 0; i < MOST_MEMBERS; i++)
-                queued += world->members[i].alive ? world->members[i].queued + world->members[i].gate.in_flight : 0;
-            if (queued == 0)
+            if (unfinished(world) == 0)
                 break;
         }
-        EXPECT(queued == 0, round);
+        EXPECT(unfinished(world) == 0, round);
 
-        run_for(world, SU_LONGEST_REQUEST);
+        run_for(world, SU_LONGEST_ATTEMPT);
         world->peak = 0;
         join(world, &world->members[0], ceiling, ENDLESS);
         run_for(world, 6);
@@ -99,7 +105,8 @@ static void no_member_starves(void **state) {
             join(world, &world->members[i], world->limit, ENDLESS);
             run_for(world, chance(&world->seed));
         }
-        world->used_seconds = world->free_seconds = 0;
+        world->used_seconds = 0;
+        world->free_seconds = 0;
         double longest_wait = 1.6 * world->latency * count + 0.5;
         for (int step = 0; step < 20; step++) {
             run_for(world, 1);

@@ -1,3 +1,4 @@
+/* The heap of timers, against a plain array of deadlines. */
 #include "loop/timers.h"
 #include "unit.h"
 
@@ -17,7 +18,8 @@ static void timers_fire_in_order_whatever_was_moved_or_cleared(void **state) {
             expected[i] = chance(&seed) < 0.3 ? SU_NEVER : between(&seed, 0, 100);
             su_timer_set(&heap, &timers[i], expected[i]);
 
-            double earliest = SU_NEVER, now = between(&seed, 0, 20);
+            double earliest = SU_NEVER;
+            double now = between(&seed, 0, 20);
             for (int j = 0; j < COUNT; j++)
                 earliest = MIN(earliest, expected[j]);
             assert_true(su_timers_next(&heap) == earliest);

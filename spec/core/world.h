@@ -5,33 +5,36 @@
 #include "gate/gate.h"
 #include "unit.h"
 
-enum { MOST_MEMBERS = 6, MOST_FLIGHTS = 2048 };
+enum { MOST_MEMBERS = 6, MOST_ATTEMPTS = 2048 };
 
 struct member {
     struct su_gate gate;
     bool alive, woken;
-    int queued, ceiling, served;
+    int queued, ceiling;
     double decide_at, served_at;
 };
 
-struct flight {
+struct attempt {
     struct member *member; /* NULL once its sender cannot see it */
     struct su_report report;
     bool counted; /* by the API */
-    double sent_at, ends_at, silent_at;
+    double sent_at, ends_at, trial_passes_at;
 };
 
 struct world {
     uint64_t seed, last_member;
-    double now, latency, round_trip, conflicts;
-    int limit, stranger, counted;
+    double now, latency, round_trip;
+    double conflicts; /* the share of proposals that the backend turns down */
+    int limit;
+    int stranger; /* slots that somebody outside the gate holds */
+    int counted;  /* slots that the API counts for the members */
     bool announces;
-    enum su_outcome verdict; /* what the API says to a request that it has room for */
+    enum su_outcome verdict; /* what the API says to an attempt that it has room for */
 
     struct su_ledger ledger;
     struct member members[MOST_MEMBERS];
-    struct flight flights[MOST_FLIGHTS];
-    int flight_count;
+    struct attempt attempts[MOST_ATTEMPTS];
+    int attempt_count;
 
     int sent, refused, peak;
     double used_seconds, free_seconds;
@@ -51,45 +54,47 @@ static inline void join(struct world *world, struct member *member, int ceiling,
 
 static inline void wake_all(struct world *world) {
     for (int i = 0; i < MOST_MEMBERS; i++)
-        world->members[i].woken |= world->members[i].gate.proposal.wants_more;
+        if (world->members[i].gate.proposal.wants_more)
+            world->members[i].woken = true;
 }
 
 /* With `noticed`, as on one machine; otherwise only its lease tells. */
 static inline void kill_member(struct world *world, struct member *member, bool noticed) {
     member->alive = false;
-    for (int i = 0; i < world->flight_count; i++)
-        if (world->flights[i].member == member)
-            world->flights[i].member = NULL;
+    for (int i = 0; i < world->attempt_count; i++)
+        if (world->attempts[i].member == member)
+            world->attempts[i].member = NULL;
     if (noticed) {
         su_gate_dismiss(&world->ledger, member->gate.member, world->now);
         wake_all(world);
     }
 }
 
-static inline void report(struct flight *flight, enum su_outcome outcome, double now) {
-    struct su_report report = flight->report;
+static inline void report(struct attempt *attempt, enum su_outcome outcome, double now) {
+    struct su_report report = attempt->report;
     report.outcome = outcome;
-    report.seconds = now - flight->sent_at;
-    su_gate_report(&flight->member->gate, &report, &(struct su_error){.kind = "quota"});
-    flight->member->woken = true;
+    report.seconds = now - attempt->sent_at;
+    su_gate_report(&attempt->member->gate, &report, &(struct su_error){.kind = "quota"});
+    attempt->member->woken = true;
 }
 
-static inline void lose_connection(struct world *world, struct flight *flight) {
-    if (flight->member) {
-        flight->report.announced = 0;
-        report(flight, SU_LOST, world->now);
-        flight->member = NULL;
+static inline void lose_connection(struct world *world, struct attempt *attempt) {
+    if (attempt->member) {
+        attempt->report.announced = 0;
+        report(attempt, SU_LOST, world->now);
+        attempt->member = NULL;
     }
 }
 
 static inline void send_one(struct world *world, struct member *member) {
-    assert_true(world->flight_count < MOST_FLIGHTS);
+    assert_true(world->attempt_count < MOST_ATTEMPTS);
     bool room = world->counted + world->stranger < world->limit;
     bool counted = room && world->verdict == SU_ANSWERED;
     double seconds = world->round_trip + (counted ? world->latency * (0.5 + chance(&world->seed)) : 0);
-    world->counted += counted;
+    if (counted)
+        world->counted++;
     struct su_slot slot = su_gate_take(&member->gate);
-    world->flights[world->flight_count++] = (struct flight){
+    world->attempts[world->attempt_count++] = (struct attempt){
         .member = member,
         .report = {.outcome = room ? world->verdict : SU_REFUSED,
                    .slot = slot,
@@ -98,19 +103,20 @@ static inline void send_one(struct world *world, struct member *member) {
         .counted = counted,
         .sent_at = world->now,
         .ends_at = world->now + seconds,
-        .silent_at = slot.trial ? world->now + 0.3 + 3 * world->round_trip : SU_NEVER,
+        .trial_passes_at = slot.trial ? world->now + 0.3 + 3 * world->round_trip : SU_NEVER,
     };
     world->sent++;
-    world->refused += !room;
+    if (!room)
+        world->refused++;
     world->peak = MAX(world->peak, world->counted);
     member->queued--;
-    member->served++;
     member->served_at = world->now;
 }
 
 /* A conflict is a proposal that the backend turns down, as when another member was quicker. */
 static inline void decide(struct world *world, struct member *member) {
-    struct su_demand demand = {member->queued, member->ceiling, SU_MAX_SLOTS, false, world->round_trip};
+    struct su_demand demand = {
+        .queued = member->queued, .ceiling = member->ceiling, .room = SU_MAX_SLOTS, .round_trip = world->round_trip};
     static struct su_ledger discarded;
     if (chance(&world->seed) < world->conflicts) {
         su_ledger_copy(&discarded, &world->ledger);
@@ -126,30 +132,33 @@ static inline void decide(struct world *world, struct member *member) {
         send_one(world, member);
 }
 
-static inline void land(struct world *world) {
-    for (int i = world->flight_count; i-- > 0;) {
-        struct flight *flight = &world->flights[i];
-        if (flight->ends_at <= world->now) {
-            world->counted -= flight->counted;
-            if (flight->member) {
-                report(flight, flight->report.outcome, world->now);
-                flight->member->queued += flight->report.outcome == SU_REFUSED;
+static inline void end_due_attempts(struct world *world) {
+    for (int i = world->attempt_count; i-- > 0;) {
+        struct attempt *attempt = &world->attempts[i];
+        if (attempt->ends_at <= world->now) {
+            if (attempt->counted)
+                world->counted--;
+            if (attempt->member) {
+                report(attempt, attempt->report.outcome, world->now);
+                if (attempt->report.outcome == SU_REFUSED)
+                    attempt->member->queued++;
             }
-            *flight = world->flights[--world->flight_count];
-        } else if (flight->silent_at <= world->now) {
-            flight->silent_at = SU_NEVER;
-            struct flight silent = *flight;
-            silent.report.announced = 0;
-            if (flight->member)
-                report(&silent, SU_TRIAL_PASSED, world->now);
+            world->attempt_count--;
+            *attempt = world->attempts[world->attempt_count];
+        } else if (attempt->trial_passes_at <= world->now) {
+            attempt->trial_passes_at = SU_NEVER;
+            struct attempt passed = *attempt;
+            passed.report.announced = 0;
+            if (attempt->member)
+                report(&passed, SU_TRIAL_PASSED, world->now);
         }
     }
 }
 
 static inline double next_event(const struct world *world) {
     double next = SU_NEVER;
-    for (int i = 0; i < world->flight_count; i++)
-        next = MIN(next, MIN(world->flights[i].ends_at, world->flights[i].silent_at));
+    for (int i = 0; i < world->attempt_count; i++)
+        next = MIN(next, MIN(world->attempts[i].ends_at, world->attempts[i].trial_passes_at));
     for (const struct member *member = world->members; member < world->members + MOST_MEMBERS; member++)
         if (member->alive)
             next = MIN(next, member->woken ? world->now : member->decide_at);
@@ -165,7 +174,7 @@ static inline void run_for(struct world *world, double seconds) {
         world->used_seconds += step * MIN(world->counted, free_slots);
         world->free_seconds += step * free_slots;
         world->now += step;
-        land(world);
+        end_due_attempts(world);
         int first = between(&world->seed, 0, MOST_MEMBERS - 1);
         for (int i = 0; i < MOST_MEMBERS; i++) {
             struct member *member = &world->members[(first + i) % MOST_MEMBERS];
