@@ -1,3 +1,4 @@
+/* Takes each attempt from the queue, through the gate and the pool, to the event that ends it. */
 #include "account/account.h"
 
 #include "account/sites.h"
@@ -11,16 +12,21 @@
 #include <string.h>
 #include <sys/random.h>
 
-/* A bad key is refused at the API's edge, so an attempt that is still running after this long was accepted. */
+/* A bad key is refused at the API's edge, so an attempt that is still running after both of these was accepted. */
 static const double TRIAL_SECONDS = 0.3;
+static const double TRIAL_ROUND_TRIPS = 3;
+
+/* How much of the identity's hash names the ledger. */
+enum { NAME_BYTES = 16 };
 
 struct su_account {
     struct su_service service;
-    struct su_order opening, sweeping;
+    struct su_order opening, sweep_order;
     struct su_engine *engine;
     struct su_poller *poller;
     int64_t id;
-    char *identity, *secrets[2];
+    char *identity; /* the API and the key */
+    char *secrets[SU_SECRET_COUNT];
     const bool *halted;
 
     struct su_classifier *classifier;
@@ -28,15 +34,19 @@ struct su_account {
     struct su_backend *backend;
     struct su_gate gate;
     struct su_sites sites;
-    struct su_timer review;
+    struct su_timer review; /* when the gate is to decide again */
     TAILQ_HEAD(attempts, su_attempt) queue;
-    int queued, ceiling;
+    int queued;
+    int ceiling;                 /* the limit that the gate was last given */
     struct su_decision decision; /* the last one carried out */
-    bool must_decide, must_sweep, committing;
+    bool must_decide;
+    bool must_sweep; /* the queue may hold attempts that are not to be sent */
+    bool committing; /* the backend has yet to accept or reject our proposal */
 
     /* Shared with the host. */
-    _Atomic bool backlogged, sweep_ordered;
-    pthread_mutex_t mutex;
+    _Atomic bool backlogged; /* attempts are queued and others are out, so a new one need not wake the engine */
+    _Atomic bool sweep_ordered;
+    pthread_mutex_t mutex; /* guards `state` */
     struct su_account_state state;
 };
 
@@ -59,6 +69,7 @@ static void fail_queued(struct su_attempt *attempt, const char *kind, const char
     finish(attempt);
 }
 
+/* Ends a queued attempt with the error that an earlier one got. */
 static void repeat_error(struct su_attempt *attempt, const struct su_error *error, double retry_after) {
     fail_queued(attempt, "", "");
     attempt->verdict.error = *error;
@@ -98,8 +109,8 @@ static void on_deadline(struct su_timer *timer) {
 
 static void on_trial_passed(struct su_timer *timer) {
     struct su_attempt *attempt = SU_OWNER(timer, struct su_attempt, trial_timer);
-    su_gate_report(&attempt->account->gate, &(struct su_report){.outcome = SU_TRIAL_PASSED, .slot = attempt->slot},
-                   NULL);
+    struct su_report report = {.outcome = SU_TRIAL_PASSED, .slot = attempt->slot};
+    su_gate_report(&attempt->account->gate, &report, NULL);
     attempt->account->must_decide = true;
 }
 
@@ -109,11 +120,11 @@ static bool on_sending(struct su_transfer *transfer) {
     if (attempt->withdrawn || *account->halted)
         return false;
     attempt->sent_at = su_run_clock_read(&account->poller->run_clock);
-    if (attempt->deadline.order)
+    if (su_timer_is_set(&attempt->deadline))
         su_poller_set_timeout(account->poller, &attempt->deadline, attempt->spec.timeout);
     if (attempt->slot.trial)
         su_poller_set_timeout(account->poller, &attempt->trial_timer,
-                              TRIAL_SECONDS + 3 * su_pool_state(account->pool).round_trip);
+                              TRIAL_SECONDS + TRIAL_ROUND_TRIPS * su_pool_state(account->pool).round_trip);
     return true;
 }
 
@@ -125,10 +136,14 @@ static void on_done(struct su_transfer *transfer) {
         attempt->seconds = su_run_clock_read(&account->poller->run_clock) - attempt->sent_at;
     su_attempt_classify(attempt, account->classifier, account->secrets);
     if (attempt->spec.takes_slot) {
-        struct su_report report = {verdict->outcome, attempt->slot, attempt->seconds, verdict->announced,
-                                   verdict->remaining};
+        struct su_report report = {.outcome = verdict->outcome,
+                                   .slot = attempt->slot,
+                                   .seconds = attempt->seconds,
+                                   .announced = verdict->announced,
+                                   .remaining = verdict->remaining};
         su_gate_report(&account->gate, &report, verdict->outcome == SU_ACCOUNT_CLOSED ? &verdict->error : NULL);
-        account->must_sweep |= su_sites_learn(&account->sites, attempt->spec.site, verdict, su_now());
+        if (su_sites_learn(&account->sites, attempt->spec.site, verdict, su_now()))
+            account->must_sweep = true;
         account->must_decide = true;
     }
     finish(attempt);
@@ -157,11 +172,12 @@ static void apply_decision(struct su_account *account) {
     account->decision.lapsed = false;
 
     int sends = decision->sends;
-    struct su_attempt *attempt;
-    while ((attempt = TAILQ_FIRST(&account->queue)) && (sends > 0 || decision->closed_for > 0)) {
+    bool closed = decision->closed_for > 0;
+    while (!TAILQ_EMPTY(&account->queue) && (sends > 0 || closed)) {
+        struct su_attempt *attempt = TAILQ_FIRST(&account->queue);
         if (fail_if_unwanted(attempt))
             continue;
-        if (decision->closed_for > 0) {
+        if (closed) {
             repeat_error(attempt, &decision->closure, decision->closed_for);
             continue;
         }
@@ -172,7 +188,10 @@ static void apply_decision(struct su_account *account) {
         admit(attempt);
         sends--;
     }
-    account->must_decide |= sends > 0 || (attempt && attempt->spec.ceiling != account->ceiling);
+    /* Slots are left to give back, or the next in line has another limit than the decision was made for. */
+    const struct su_attempt *next = TAILQ_FIRST(&account->queue);
+    if (sends > 0 || (next && next->spec.ceiling != account->ceiling))
+        account->must_decide = true;
     su_timer_set(&account->poller->timers, &account->review, su_now() + decision->wait);
 }
 
@@ -186,10 +205,15 @@ static void decide(struct su_account *account) {
     if (account->queued > 0)
         account->ceiling = TAILQ_FIRST(&account->queue)->spec.ceiling;
     struct su_pool_state pool = su_pool_state(account->pool);
-    struct su_demand demand = {account->queued, account->ceiling, pool.room, pool.connecting, pool.round_trip};
+    struct su_demand demand = {.queued = account->queued,
+                               .ceiling = account->ceiling,
+                               .room = pool.room,
+                               .connecting = pool.connecting,
+                               .round_trip = pool.round_trip};
     bool changed = su_gate_propose(&account->gate, ledger, &demand, now);
-    account->committing = !account->backend->commit(account->backend, changed, account->gate.proposal.wants_more);
-    if (!account->committing)
+    bool accepted = account->backend->commit(account->backend, changed, account->gate.proposal.wants_more);
+    account->committing = !accepted;
+    if (accepted)
         apply_decision(account);
 }
 
@@ -212,11 +236,14 @@ static void publish(struct su_account *account) {
         su_engine_signal(account->engine, account->id);
 }
 
-/* Newcomers are let in beyond max_queue in case slots are free; those that still wait afterwards are too many. */
+/* Attempts are let in beyond max_queue in case slots are free; those that still wait afterwards are too many. */
 static void trim_queue(struct su_account *account) {
-    struct su_attempt *last;
-    while ((last = TAILQ_LAST(&account->queue, attempts)) && account->queued > last->spec.max_queue)
+    while (!TAILQ_EMPTY(&account->queue)) {
+        struct su_attempt *last = TAILQ_LAST(&account->queue, attempts);
+        if (account->queued <= last->spec.max_queue)
+            return;
         fail_queued(last, "overloaded", "the queue is full (max_queue)");
+    }
 }
 
 static void after_turn(struct su_service *service) {
@@ -233,13 +260,18 @@ static void after_turn(struct su_service *service) {
     publish(account);
 }
 
+static bool needs_ledger(const struct su_account *account) {
+    return account->queued > 0 || account->gate.lease_until > 0 || account->gate.reports.size > 0;
+}
+
 static void on_backend(void *owner, enum su_backend_signal signal) {
     struct su_account *account = owner;
-    account->committing &= signal == SU_BACKEND_CHANGED;
+    if (signal != SU_BACKEND_CHANGED)
+        account->committing = false;
     if (signal == SU_BACKEND_ACCEPTED)
         apply_decision(account);
-    else
-        account->must_decide |= account->queued > 0 || account->gate.lease_until > 0 || account->gate.reports.size > 0;
+    else if (needs_ledger(account))
+        account->must_decide = true;
 }
 
 static void on_review(struct su_timer *timer) {
@@ -255,7 +287,9 @@ static void on_submitted(struct su_order *order) {
         admit(attempt);
         return;
     }
-    account->must_decide |= account->queued == 0 || !account->decision.wants_more;
+    /* One more behind others that wait for slots changes nothing. */
+    if (account->queued == 0 || !account->decision.wants_more)
+        account->must_decide = true;
     TAILQ_INSERT_TAIL(&account->queue, attempt, queue);
     account->queued++;
     if (!fail_if_unwanted(attempt))
@@ -264,14 +298,14 @@ static void on_submitted(struct su_order *order) {
 
 void su_account_submit(struct su_account *account, struct su_attempt *attempt) {
     const struct su_attempt_spec *spec = &attempt->spec;
-    bool patient = spec->takes_slot && spec->max_wait == SU_NEVER && spec->max_queue == INT32_MAX;
+    bool unbounded = spec->takes_slot && spec->max_wait == SU_NEVER && spec->max_queue == INT32_MAX;
     attempt->account = account;
     attempt->order.run = on_submitted;
-    su_engine_order(account->engine, &attempt->order, patient ? &account->backlogged : NULL);
+    su_engine_order(account->engine, &attempt->order, unbounded ? &account->backlogged : NULL);
 }
 
-static void on_sweeping(struct su_order *order) {
-    struct su_account *account = SU_OWNER(order, struct su_account, sweeping);
+static void on_sweep_ordered(struct su_order *order) {
+    struct su_account *account = SU_OWNER(order, struct su_account, sweep_order);
     account->must_sweep = true;
     account->sweep_ordered = false;
 }
@@ -279,7 +313,7 @@ static void on_sweeping(struct su_order *order) {
 void su_account_withdraw(struct su_attempt *attempt) {
     attempt->withdrawn = true;
     if (!atomic_exchange(&attempt->account->sweep_ordered, true))
-        su_engine_order(attempt->account->engine, &attempt->account->sweeping, NULL);
+        su_engine_order(attempt->account->engine, &attempt->account->sweep_order, NULL);
 }
 
 struct su_account_state su_account_state(struct su_account *account) {
@@ -296,8 +330,8 @@ static void destroy(struct su_account *account) {
     su_gate_free(&account->gate);
     pthread_mutex_destroy(&account->mutex);
     free(account->identity);
-    free(account->secrets[0]);
-    free(account->secrets[1]);
+    for (int i = 0; i < SU_SECRET_COUNT; i++)
+        free(account->secrets[i]);
     free(account);
 }
 
@@ -316,9 +350,9 @@ static void on_opening(struct su_order *order) {
     /* A script may call os.exit() while this thread is in a handshake, so OpenSSL must not tear itself down then. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    char name[33];
+    char name[2 * NAME_BYTES + 1];
     SHA256((const unsigned char *)account->identity, strlen(account->identity), digest);
-    for (size_t i = 0; i < sizeof name / 2; i++)
+    for (size_t i = 0; i < NAME_BYTES; i++)
         snprintf(name + 2 * i, 3, "%02x", digest[i]);
     account->backend->poller = account->poller;
     account->backend->open(account->backend, name);
@@ -333,7 +367,7 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
     *account = (struct su_account){
         .service = {.after_turn = after_turn, .close = close_account},
         .opening.run = on_opening,
-        .sweeping.run = on_sweeping,
+        .sweep_order.run = on_sweep_ordered,
         .review.fire = on_review,
         .engine = engine,
         .poller = su_engine_poller(engine),
@@ -342,20 +376,24 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
         .halted = setup->halted,
         .backend = setup->backend,
         .classifier = su_classifier_new(setup->rules),
-        .secrets = {strdup(setup->key), strcmp(setup->key, setup->escaped_key) ? strdup(setup->escaped_key) : NULL},
+        .secrets = {[SU_PLAIN_KEY] = strdup(setup->key)},
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     TAILQ_INIT(&account->queue);
-    uint64_t member = 0;
+    if (strcmp(setup->key, setup->escaped_key) != 0)
+        account->secrets[SU_ESCAPED_KEY] = strdup(setup->escaped_key);
     if (asprintf(&account->identity, "%s\n%s", setup->api, setup->key) < 0)
         account->identity = NULL;
-    if (!account->identity || !account->classifier || !account->pool || !account->secrets[0] ||
-        getentropy(&member, sizeof member)) {
+    uint64_t random = 0;
+    if (!account->identity || !account->classifier || !account->pool || !account->secrets[SU_PLAIN_KEY] ||
+        getentropy(&random, sizeof random) != 0) {
         destroy(account);
         return NULL;
     }
     /* Above zero, and small enough to be a file offset. */
-    account->gate.member = account->backend->member = (member >> 2) + 1;
+    uint64_t member = (random >> 2) + 1;
+    account->gate.member = member;
+    account->backend->member = member;
     account->gate.await_headers = su_classifier_reads_limit(account->classifier);
     account->gate.recheck = setup->recheck;
     account->backend->signal = on_backend;

@@ -8,7 +8,7 @@
 struct su_account_setup {
     int64_t id; /* signalled when the share or the trouble changes */
     const char *api, *key, *escaped_key, *rules;
-    double recheck;
+    double recheck;             /* seconds between probes of a closed account */
     struct su_backend *backend; /* becomes the account's, even if opening fails */
     const bool *halted;         /* read on the engine's thread: once true, nothing more is sent */
 };
@@ -24,7 +24,10 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
 
 /* The attempt's id is signalled if it outlasts its time-out, and its event is emitted when it really ends. */
 void su_account_submit(struct su_account *account, struct su_attempt *attempt);
+
+/* Keeps the attempt from being sent, if it has not been. Its event is emitted either way. */
 void su_account_withdraw(struct su_attempt *attempt);
+
 struct su_account_state su_account_state(struct su_account *account);
 
 #endif

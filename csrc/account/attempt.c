@@ -1,3 +1,4 @@
+/* Makes an attempt, and gives it its verdict. */
 #include "account/attempt.h"
 
 #include <stdio.h>
@@ -14,6 +15,7 @@ static void release(struct su_event *event) {
     free(attempt);
 }
 
+/* Copies a string to the free space, which then starts after it. */
 static char *place(char **free_space, const char *data, size_t size) {
     char *copy = memcpy(*free_space, data, size);
     copy[size] = '\0';
@@ -22,20 +24,29 @@ static char *place(char **free_space, const char *data, size_t size) {
 }
 
 static struct curl_slist *link_headers(char *lines, struct curl_slist *nodes, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        nodes[i] = (struct curl_slist){strsep(&lines, "\n"), i + 1 < count ? &nodes[i + 1] : NULL};
+    for (size_t i = 0; i < count; i++) {
+        nodes[i].data = strsep(&lines, "\n");
+        nodes[i].next = i + 1 < count ? &nodes[i + 1] : NULL;
+    }
     return count ? nodes : NULL;
+}
+
+static size_t count_lines(const char *text) {
+    size_t count = 0;
+    for (const char *end = strchr(text, '\n'); end; end = strchr(end + 1, '\n'))
+        count++;
+    return count;
 }
 
 /* One block holds the attempt, then its list of headers, then all its strings. */
 struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
     struct su_attempt_spec own = *spec;
     const char **texts[] = {&own.method, &own.url, &own.cacert, &own.site, &own.mode, &own.allowed};
-    size_t size = strlen(own.headers) + own.payload.size + 2, header_count = 0;
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-        size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
-    for (const char *at = own.headers; (at = strchr(at, '\n')); at++)
-        header_count++;
+    size_t size = (strlen(own.headers) + 1) + (own.payload.size + 1);
+    for (size_t i = 0; i < SU_COUNT(texts); i++)
+        if (*texts[i])
+            size += strlen(*texts[i]) + 1;
+    size_t header_count = count_lines(own.headers);
 
     struct su_attempt *attempt = malloc(sizeof *attempt + header_count * sizeof(struct curl_slist) + size);
     if (!attempt)
@@ -44,7 +55,7 @@ struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
     char *free_space = (char *)(nodes + header_count);
     char *headers = place(&free_space, own.headers, strlen(own.headers));
     own.headers = NULL;
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+    for (size_t i = 0; i < SU_COUNT(texts); i++)
         if (*texts[i])
             *texts[i] = place(&free_space, *texts[i], strlen(*texts[i]));
     if (own.payload.data)
@@ -76,11 +87,16 @@ static void redact(char *text, size_t size, const char *secret) {
     size_t length = secret ? strlen(secret) : 0;
     if (!text || length < SHORTEST_SECRET)
         return;
-    for (char *at = text; (at = memmem(at, size - (at - text), secret, length)); at += length)
-        memset(at, '*', length);
+    char *found = memmem(text, size, secret, length);
+    while (found) {
+        memset(found, '*', length);
+        char *rest = found + length;
+        found = memmem(rest, size - (rest - text), secret, length);
+    }
 }
 
-void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier, char *const secrets[2]) {
+void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier,
+                         char *const secrets[SU_SECRET_COUNT]) {
     static const char *const kinds[] = {[SU_NETWORK] = "network",
                                         [SU_TLS] = "tls",
                                         [SU_TIME_LIMIT] = "timeout",
@@ -89,7 +105,7 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
     struct su_transfer *transfer = &attempt->transfer;
     if (transfer->fault)
         su_buffer_free(&transfer->body);
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < SU_SECRET_COUNT; i++) {
         redact(transfer->head.data, transfer->head.size, secrets[i]);
         redact(transfer->body.data, transfer->body.size, secrets[i]);
         redact(transfer->error, strlen(transfer->error), secrets[i]);
@@ -107,7 +123,7 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
                                .target_status = attempt->spec.target_status,
                                .allowed = attempt->spec.allowed};
     su_classify(classifier, &answer, &attempt->verdict);
-    /* The words came out of JSON, where the key may have been escaped. */
+    /* The message came out of JSON, where the key may have been escaped. */
     char *message = attempt->verdict.error.message;
-    redact(message, strlen(message), secrets[0]);
+    redact(message, strlen(message), secrets[SU_PLAIN_KEY]);
 }

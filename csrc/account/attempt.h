@@ -1,4 +1,4 @@
-/* One send of one attempt, from the host's order to the event that ends it. */
+/* An attempt is one send of a request, from the host's order to the event that ends it. */
 #ifndef SU_ATTEMPT_H
 #define SU_ATTEMPT_H
 
@@ -14,15 +14,18 @@ struct su_attempt_spec {
     const char *method, *url;
     const char *headers; /* each ends in a newline */
     struct su_span payload;
-    const char *cacert; /* or NULL */
-    const char *site;   /* the target's host */
-    const char *mode, *allowed;
-    bool target_status, fresh_connection;
+    const char *cacert;         /* or NULL */
+    const char *site;           /* the name in the target's URL */
+    const char *mode, *allowed; /* these and the next are those of struct su_answer */
+    bool target_status;
+    bool fresh_connection;
     int http2_above; /* HTTP/2 is used when there are more slots than this */
     bool takes_slot;
     bool needs_lease; /* it must not be sent after this process has been out of touch with the others */
     int ceiling, max_queue;
-    double timeout, time_limit, max_wait;
+    double max_wait;   /* seconds in the queue, after which it fails */
+    double timeout;    /* after which the host is told, while the transfer runs on */
+    double time_limit; /* after which the transfer is ended */
 };
 
 struct su_attempt {
@@ -31,14 +34,15 @@ struct su_attempt {
     struct su_event event;
     struct su_account *account;
 
-    /* Set by the host at any time. It stops an attempt that has not left; one that has runs on. */
+    /* Set by the host at any time. It stops an attempt that has not been sent; one that has runs on. */
     _Atomic bool withdrawn;
 
     struct su_transfer transfer;
     struct su_slot slot;
-    struct su_timer deadline, trial_timer;
+    struct su_timer deadline; /* for max_wait while it is queued, and then for the time-out */
+    struct su_timer trial_timer;
     TAILQ_ENTRY(su_attempt) queue;
-    bool admitted;
+    bool admitted;           /* the gate has let it through */
     double sent_at, seconds; /* on the run clock */
     struct su_verdict verdict;
 };
@@ -49,7 +53,11 @@ struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec);
 /* Sets the verdict to a failure on our side. */
 void su_attempt_fail(struct su_attempt *attempt, const char *kind, const char *message);
 
+/* The forms in which a server may echo the key. The second is NULL if it is the same. */
+enum { SU_PLAIN_KEY, SU_ESCAPED_KEY, SU_SECRET_COUNT };
+
 /* Sets the verdict from the finished transfer, after blotting out the secrets wherever the server echoed them. */
-void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier, char *const secrets[2]);
+void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier,
+                         char *const secrets[SU_SECRET_COUNT]);
 
 #endif

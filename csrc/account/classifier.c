@@ -1,3 +1,4 @@
+/* Reads a provider's error rules, and finds the first that matches an answer. */
 #include "account/classifier.h"
 
 #include <curl/curl.h>
@@ -8,10 +9,18 @@
 
 /* Strings point into the description; NULL and 0 match anything. */
 struct rule {
-    int low, high, origin_low, origin_high, target, whole_site;
-    const char *mode, *header, *code, *starts, *contains, *field, *kind;
+    /* What it matches. */
+    int low, high;               /* the status */
+    int origin_low, origin_high; /* the target's status, where a header gives it */
+    int target;                  /* the answer is the target's own; an int, as jansson writes flags */
+    const char *mode, *header, *code, *starts, *contains;
+    const char *field; /* of a JSON body, which must hold `equals` */
     json_t *equals;
+
+    /* What that means. */
+    const char *kind;
     enum su_outcome outcome;
+    int whole_site;
 };
 
 struct su_classifier {
@@ -25,27 +34,59 @@ struct su_classifier {
 /* An answer, and what has been worked out about it so far. */
 struct reading {
     const struct su_answer *answer;
-    bool parsed, from_target;
-    json_t *json;
+    bool from_target;
+    bool parsed;
+    json_t *json; /* once parsed, unless the body is no JSON object */
     struct su_span code;
 };
 
-static bool read_rule(json_t *source, struct rule *rule) {
-    static const char *const outcomes[] = {[SU_ANSWERED] = "answered",
-                                           [SU_REFUSED] = "refused",
-                                           [SU_BAN_RISK] = "ban_risk",
-                                           [SU_ACCOUNT_CLOSED] = "closed"};
-    const char *outcome;
-    if (json_unpack(source, "{s:[ii] s?[ii] s?b s?b s?s s?s s?s s?s s?s s?s s?o s:s s:s}", "status", &rule->low,
-                    &rule->high, "origin", &rule->origin_low, &rule->origin_high, "target", &rule->target, "whole_site",
-                    &rule->whole_site, "mode", &rule->mode, "header", &rule->header, "code", &rule->code, "starts",
-                    &rule->starts, "contains", &rule->contains, "field", &rule->field, "equals", &rule->equals, "kind",
-                    &rule->kind, "outcome", &outcome) != 0)
-        return false;
-    for (rule->outcome = SU_ANSWERED; rule->outcome <= SU_ACCOUNT_CLOSED; rule->outcome++)
-        if (strcmp(outcome, outcomes[rule->outcome]) == 0)
+static bool read_outcome(const char *name, enum su_outcome *outcome) {
+    static const char *const names[] = {[SU_ANSWERED] = "answered",
+                                        [SU_REFUSED] = "refused",
+                                        [SU_BAN_RISK] = "ban_risk",
+                                        [SU_ACCOUNT_CLOSED] = "closed"};
+    for (size_t i = 0; i < SU_COUNT(names); i++) {
+        if (names[i] && strcmp(name, names[i]) == 0) {
+            *outcome = (enum su_outcome)i;
             return true;
+        }
+    }
     return false;
+}
+
+/* These return false if the value is there but of another type. */
+static bool read_text(json_t *object, const char *name, const char **text) {
+    return json_unpack(object, "{s?s}", name, text) == 0;
+}
+
+static bool read_flag(json_t *object, const char *name, int *flag) {
+    return json_unpack(object, "{s?b}", name, flag) == 0;
+}
+
+static bool read_rule(json_t *source, struct rule *rule) {
+    const char *outcome;
+    if (json_unpack(source, "{s:[ii] s:s s:s}", "status", &rule->low, &rule->high, "kind", &rule->kind, "outcome",
+                    &outcome) != 0)
+        return false;
+    if (json_unpack(source, "{s?[ii]}", "origin", &rule->origin_low, &rule->origin_high) != 0)
+        return false;
+    rule->equals = json_object_get(source, "equals");
+    return read_outcome(outcome, &rule->outcome) && read_flag(source, "target", &rule->target) &&
+           read_flag(source, "whole_site", &rule->whole_site) && read_text(source, "mode", &rule->mode) &&
+           read_text(source, "header", &rule->header) && read_text(source, "code", &rule->code) &&
+           read_text(source, "starts", &rule->starts) && read_text(source, "contains", &rule->contains) &&
+           read_text(source, "field", &rule->field);
+}
+
+static bool read_header_names(json_t *headers, struct su_classifier *self) {
+    return read_text(headers, "origin_status", &self->origin_header) &&
+           read_text(headers, "error_code", &self->code_header) && read_text(headers, "request_id", &self->id_header) &&
+           read_text(headers, "limit", &self->limit_header) && read_text(headers, "remaining", &self->remaining_header);
+}
+
+static bool read_own_errors(json_t *own_errors, struct su_classifier *self) {
+    return !own_errors ||
+           json_unpack(own_errors, "{s:s s:s}", "type", &self->error_type, "link", &self->error_link) == 0;
 }
 
 struct su_classifier *su_classifier_new(const char *description) {
@@ -58,10 +99,8 @@ struct su_classifier *su_classifier_new(const char *description) {
     }
     self->description = root;
     self->rule_count = json_array_size(rules);
-    bool valid = json_unpack(root, "{s:{s?s s?s s?s s?s s?s} s?{s:s s:s}}", "headers", "origin_status",
-                             &self->origin_header, "error_code", &self->code_header, "request_id", &self->id_header,
-                             "limit", &self->limit_header, "remaining", &self->remaining_header, "own_errors", "type",
-                             &self->error_type, "link", &self->error_link) == 0;
+    bool valid = read_header_names(json_object_get(root, "headers"), self) &&
+                 read_own_errors(json_object_get(root, "own_errors"), self);
     for (size_t i = 0; valid && i < self->rule_count; i++)
         valid = read_rule(json_array_get(rules, i), &self->rules[i]);
     if (valid)
@@ -87,6 +126,10 @@ static struct su_span span_of(const json_t *string) {
 static bool starts_with(struct su_span text, const char *prefix) {
     size_t size = strlen(prefix);
     return text.data && text.size >= size && curl_strnequal(text.data, prefix, size);
+}
+
+static bool equals(struct su_span text, const char *other) {
+    return text.size == strlen(other) && starts_with(text, other);
 }
 
 static bool contains(struct su_span text, const char *part) {
@@ -140,7 +183,9 @@ static struct su_span error_code(const struct su_classifier *self, struct readin
     struct su_span code = header(reading->answer, self->code_header);
     if (code.size == 0)
         code = span_of(field(reading, "code"));
-    return code.data ? code : span_of(field(reading, "error"));
+    if (!code.data)
+        code = span_of(field(reading, "error"));
+    return code;
 }
 
 static bool matches(const struct su_classifier *self, const struct rule *rule, struct reading *reading) {
@@ -152,59 +197,92 @@ static bool matches(const struct su_classifier *self, const struct rule *rule, s
         if (origin < rule->origin_low || origin > rule->origin_high)
             return false;
     }
-    return (!rule->mode || strcmp(rule->mode, answer->mode) == 0) &&
-           (!rule->header || header(answer, rule->header).size > 0) &&
-           (!rule->code || (reading->code.size == strlen(rule->code) && starts_with(reading->code, rule->code))) &&
-           (!rule->starts || starts_with(first_line(answer->body), rule->starts)) &&
-           (!rule->contains || contains(answer->body, rule->contains)) &&
-           (!rule->field || json_equal(field(reading, rule->field), rule->equals));
+    if (rule->mode && strcmp(rule->mode, answer->mode) != 0)
+        return false;
+    if (rule->header && header(answer, rule->header).size == 0)
+        return false;
+    if (rule->code && !equals(reading->code, rule->code))
+        return false;
+    if (rule->starts && !starts_with(first_line(answer->body), rule->starts))
+        return false;
+    if (rule->contains && !contains(answer->body, rule->contains))
+        return false;
+    return !rule->field || json_equal(field(reading, rule->field), rule->equals);
 }
 
-#define COPY(to, span)                                                                                                 \
-    snprintf(to, sizeof(to), "%.*s", (int)MIN((span).size, sizeof(to)), (span).data ? (span).data : "")
+static const struct rule *first_match(const struct su_classifier *self, struct reading *reading) {
+    for (size_t i = 0; i < self->rule_count; i++)
+        if (matches(self, &self->rules[i], reading))
+            return &self->rules[i];
+    return NULL;
+}
+
+static void copy_span(char *to, size_t size, struct su_span span) {
+    snprintf(to, size, "%.*s", (int)MIN(span.size, size), span.data ? span.data : "");
+}
 
 /* The API's own words, where it has any: a page of markup is no message. */
 static struct su_span message(struct reading *reading) {
     static const char *const fields[] = {"title", "detail", "reason", "message"};
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+    for (size_t i = 0; i < SU_COUNT(fields); i++)
         if (json_is_string(field(reading, fields[i])))
             return span_of(field(reading, fields[i]));
     struct su_span line = first_line(reading->answer->body);
-    return starts_with(line, "<") || reading->json ? (struct su_span){0} : line;
+    if (starts_with(line, "<") || reading->json)
+        return (struct su_span){0};
+    return line;
+}
+
+static bool is_2xx(const struct su_answer *answer) {
+    return answer->status >= 200 && answer->status < 300;
+}
+
+/* Then its text says nothing of the API. */
+static bool body_is_targets(const struct rule *rule, const struct reading *reading) {
+    if (reading->from_target)
+        return true;
+    return rule && (rule->origin_high || (is_2xx(reading->answer) && rule->header));
+}
+
+/* `rule` is NULL if none matched. */
+static void describe_failure(const struct su_classifier *self, const struct rule *rule, struct reading *reading,
+                             struct su_verdict *verdict) {
+    const struct su_answer *answer = reading->answer;
+    struct su_error *error = &verdict->error;
+    snprintf(error->kind, sizeof error->kind, "%s", rule ? rule->kind : "unknown");
+    copy_span(error->code, sizeof error->code, reading->code);
+    copy_span(error->request_id, sizeof error->request_id, header(answer, self->id_header));
+    if (!body_is_targets(rule, reading))
+        copy_span(error->message, sizeof error->message, message(reading));
+    verdict->retry_after = su_retry_after(answer->head, time(NULL));
+    if (rule) {
+        error->rule = (int32_t)(rule - self->rules + 1);
+        verdict->outcome = rule->outcome;
+        verdict->whole_site = rule->whole_site;
+    } else if (answer->status < 500) {
+        verdict->outcome = SU_BAN_RISK;
+    }
 }
 
 void su_classify(const struct su_classifier *self, const struct su_answer *answer, struct su_verdict *verdict) {
     *verdict = (struct su_verdict){.outcome = SU_ANSWERED, .error.status = answer->status, .retry_after = -1};
-    int announced = count(answer, self->limit_header), remaining = count(answer, self->remaining_header);
+    int announced = count(answer, self->limit_header);
+    int remaining = count(answer, self->remaining_header);
     verdict->announced = MIN(announced, SU_MAX_SLOTS);
     verdict->remaining = MIN(remaining, SU_MAX_SLOTS);
 
     struct reading reading = {.answer = answer};
-    bool success = answer->status >= 200 && answer->status < 300;
+    bool success = is_2xx(answer);
     if (!success) {
         reading.from_target = is_from_target(self, &reading);
-        success = reading.from_target && is_allowed(answer);
-        if (!reading.from_target)
+        if (reading.from_target)
+            success = is_allowed(answer);
+        else
             reading.code = error_code(self, &reading);
     }
-    const struct rule *rule = self->rules, *end = rule + self->rule_count;
-    while (rule < end && !matches(self, rule, &reading))
-        rule++;
-
-    if (!success || (rule < end && !reading.from_target)) {
-        struct su_error *error = &verdict->error;
-        struct su_span id = header(answer, self->id_header);
-        /* Otherwise the body is the target's page, and its text says nothing of the API. */
-        bool own_words = !reading.from_target && !(rule < end && (rule->origin_high || (success && rule->header)));
-        struct su_span words = own_words ? message(&reading) : (struct su_span){0};
-        snprintf(error->kind, sizeof error->kind, "%s", rule < end ? rule->kind : "unknown");
-        COPY(error->code, reading.code);
-        COPY(error->request_id, id);
-        COPY(error->message, words);
-        error->rule = rule < end ? (int32_t)(rule - self->rules + 1) : 0;
-        verdict->outcome = rule < end ? rule->outcome : answer->status < 500 ? SU_BAN_RISK : SU_ANSWERED;
-        verdict->whole_site = rule < end && rule->whole_site;
-        verdict->retry_after = su_retry_after(answer->head, time(NULL));
-    }
+    const struct rule *rule = first_match(self, &reading);
+    /* A rule can find a failure in a 2xx, but not in a status of the target's that the user allows. */
+    if (!success || (rule && !reading.from_target))
+        describe_failure(self, rule, &reading, verdict);
     json_decref(reading.json);
 }

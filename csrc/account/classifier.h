@@ -20,10 +20,10 @@ struct su_answer {
 
 struct su_verdict {
     enum su_outcome outcome;
-    bool whole_site;       /* every URL of this host would fail alike */
-    struct su_error error; /* `kind` is empty for a page, and `rule` counts from 1 */
-    double retry_after;
-    int announced, remaining;
+    bool whole_site;          /* every URL of this site would fail alike */
+    struct su_error error;    /* `kind` is empty for a page, and `rule` counts from 1 */
+    double retry_after;       /* in seconds, or -1 */
+    int announced, remaining; /* the API's concurrency headers, or -1 */
 };
 
 /* Returns NULL if the JSON text is no valid description. */

@@ -1,13 +1,17 @@
+/* Finds headers, and reads the numbers and dates in them. */
 #include "http/headers.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
 #include <string.h>
 
+enum { LONGEST_NUMBER = 30, DATE_SIZE = 64 };
+
 struct su_span su_header(const char *head, const char *name) {
     size_t length = strlen(name);
     for (const char *line = head; line; line = strchr(line, '\n')) {
-        line += *line == '\n';
+        if (*line == '\n')
+            line++;
         if (!curl_strnequal(line, name, length) || line[length] != ':')
             continue;
         const char *value = line + length + 1;
@@ -20,20 +24,26 @@ struct su_span su_header(const char *head, const char *name) {
     return (struct su_span){0};
 }
 
-/* Not strtod(): a host may have set a locale with a decimal comma. */
+/* Returns -1 for anything but a plain number. Not strtod(): a host may have set a locale with a decimal comma. */
 static double decimal(struct su_span text) {
-    double value = 0, scale = 0;
+    if (text.size == 0 || text.size > LONGEST_NUMBER)
+        return -1;
+    double digits = 0;
+    double divisor = 1;
+    bool in_fraction = false;
     for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '.' && scale == 0 && i > 0) {
-            scale = 1;
-        } else if (text.data[i] >= '0' && text.data[i] <= '9') {
-            value = value * 10 + (text.data[i] - '0');
-            scale *= 10;
-        } else {
-            return -1;
+        char character = text.data[i];
+        if (character == '.' && !in_fraction && i > 0) {
+            in_fraction = true;
+            continue;
         }
+        if (character < '0' || character > '9')
+            return -1;
+        digits = digits * 10 + (character - '0');
+        if (in_fraction)
+            divisor *= 10;
     }
-    return text.size == 0 || text.size > 30 ? -1 : value / MAX(scale, 1);
+    return digits / divisor;
 }
 
 int su_header_count(const char *head, const char *name) {
@@ -42,7 +52,7 @@ int su_header_count(const char *head, const char *name) {
 }
 
 static time_t date(struct su_span text) {
-    char copy[64];
+    char copy[DATE_SIZE];
     if (!text.data || text.size >= sizeof copy)
         return -1;
     snprintf(copy, sizeof copy, "%.*s", (int)text.size, text.data);
@@ -52,10 +62,14 @@ static time_t date(struct su_span text) {
 double su_retry_after(const char *head, time_t now) {
     struct su_span value = su_header(head, "Retry-After");
     double seconds = decimal(value);
-    time_t at = seconds < 0 ? date(value) : -1;
-    if (at < 0)
+    if (seconds >= 0)
         return seconds;
+    time_t at = date(value);
+    if (at < 0)
+        return -1;
     /* By the server's own clock where it shows it, since ours may be wrong. */
     time_t server_now = date(su_header(head, "Date"));
-    return MAX(0, difftime(at, server_now < 0 ? now : server_now));
+    if (server_now >= 0)
+        now = server_now;
+    return MAX(0, difftime(at, now));
 }

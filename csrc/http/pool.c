@@ -15,15 +15,31 @@
 
 enum {
     HANDLES_PER_GROUP = 10,
-    STREAMS_PER_GROUP = 980, /* nginx retires a connection at 1,000 */
-    SPARE_DESCRIPTORS = 64,  /* left for the host, files and DNS */
-    FIRST_GUESS_SIZE = 4096,
+    STREAMS_PER_GROUP = 980,  /* nginx retires a connection at 1,000 */
+    RETIREMENT_STEPS = 40,    /* groups retire at so many different counts, */
+    RETIREMENT_STEP = 2,      /* this far apart */
+    CONNECTS_PER_SUCCESS = 3, /* each connection that opens lets so many more transfers connect at once */
     MOST_REUSE_LOSSES = 3,
+    FIRST_GUESS_SIZE = 4096,
+};
+
+enum {
+    SPARE_DESCRIPTORS = 64, /* left for the host, files and DNS */
+    FEWEST_DESCRIPTORS = 4,
+    MOST_DESCRIPTORS = 1 << 20,
+    STREAMS_PER_DESCRIPTOR = 2, /* a low guess, since a server may allow few streams and groups overlap */
 };
 
 /* In seconds. */
-static const double SETTINGS_WAIT = 0.005, SHORTEST_QUIET = 0.1, LONGEST_QUIET = 2, STREAM_END_WAIT = 1;
-static const double IDLE_SECONDS = 10, NO_REUSE_SECONDS = 60;
+static const double SETTINGS_WAIT = 0.005; /* beyond a round trip, for a server to say how many streams it allows */
+static const double LONGEST_ROUND_TRIP = 1;
+static const double SHORTEST_QUIET = 0.1, LONGEST_QUIET = 2;
+static const double STREAM_END_WAIT = 1; /* of quiet, after which a whole body counts as a whole answer */
+static const double IDLE_SECONDS = 10;
+static const double NO_REUSE_SECONDS = 60;
+
+/* What is left of earlier losses after each reuse that works. */
+static const double REUSE_LOSS_FADING = 0.9;
 
 struct group;
 
@@ -33,15 +49,18 @@ struct handle {
     struct su_transfer *transfer;
     struct su_timer time_limit;
     uint64_t gaps_before; /* of the run clock, when libcurl was given the transfer */
-    bool reused;
+    bool reused;          /* the transfer went on a connection that was open already */
 };
 
 struct group {
     struct su_pool *pool;
     CURLSH *share;
-    int taken, connecting, streams_left;
+    int taken;        /* handles that have a transfer */
+    int connecting;   /* transfers that libcurl has, but has not sent */
+    int streams_left; /* until the group retires */
     struct su_watch watch;
-    struct su_timer quiet_check, idle;
+    struct su_timer idle;
+    struct su_timer quiet_check;
     int last_socket;
     double last_event_at;
     bool wants_http2;
@@ -58,10 +77,13 @@ struct su_pool {
     TAILQ_HEAD(, group) groups;
     struct su_timer timer;
     struct su_watch internal_watch; /* on libcurl's own descriptors, which belong to no group */
-    int groups_made, waiting, connecting, descriptors;
-    bool multiplexed, http2_failed;
+    int groups_made;
+    int waiting, connecting; /* transfers, over all groups */
+    int descriptors;         /* how many we may use */
+    bool multiplexed;        /* the last answer came over HTTP/2 */
+    bool http2_failed;
     double reuse_losses; /* recent ones; each reuse that works makes them count for less */
-    double reuse_at;     /* until then, every request gets a new connection */
+    double reuse_at;     /* until then, every transfer gets a new connection */
     double round_trip;
     size_t largest_answer; /* of the last few hundred */
 };
@@ -69,21 +91,27 @@ struct su_pool {
 static void stop_connecting(struct group *group, bool opened) {
     group->connecting--;
     group->pool->connecting--;
-    group->may_connect = opened ? MIN(group->may_connect + 3, HANDLES_PER_GROUP) : 1;
+    if (opened)
+        group->may_connect = MIN(group->may_connect + CONNECTS_PER_SUCCESS, HANDLES_PER_GROUP);
+    else
+        group->may_connect = 1;
 }
 
-static void on_leaving(struct su_easy *easy) {
+static double measure_round_trip(CURL *curl) {
+    curl_off_t resolved = 0, connected = 0; /* in microseconds */
+    curl_easy_getinfo(curl, CURLINFO_NAMELOOKUP_TIME_T, &resolved);
+    curl_easy_getinfo(curl, CURLINFO_CONNECT_TIME_T, &connected);
+    return su_clamp((double)(connected - resolved) / 1e6, 0, LONGEST_ROUND_TRIP);
+}
+
+static void on_connected(struct su_easy *easy) {
     struct handle *handle = SU_OWNER(easy, struct handle, easy);
     struct group *group = handle->group;
     struct su_pool *pool = group->pool;
     long opened = 0;
-    curl_off_t resolved = 0, connected = 0;
     curl_easy_getinfo(easy->curl, CURLINFO_NUM_CONNECTS, &opened);
-    if (opened) {
-        curl_easy_getinfo(easy->curl, CURLINFO_NAMELOOKUP_TIME_T, &resolved);
-        curl_easy_getinfo(easy->curl, CURLINFO_CONNECT_TIME_T, &connected);
-        pool->round_trip = su_clamp((double)(connected - resolved) / 1e6, 0, 1);
-    }
+    if (opened)
+        pool->round_trip = measure_round_trip(easy->curl);
     if (opened && easy->transfer->http2)
         su_timer_set(&pool->poller->timers, &group->settling, su_now() + pool->round_trip + SETTINGS_WAIT);
     handle->reused = !opened;
@@ -108,11 +136,18 @@ static void learn(struct su_pool *pool, const struct handle *handle) {
     bool lost = transfer->sent && transfer->fault == SU_NETWORK;
     if (transfer->status)
         pool->multiplexed = handle->easy.multiplexed;
-    pool->largest_answer = MAX(transfer->head.size + transfer->body.size, pool->largest_answer / 100 * 99);
-    handle->group->streams_left -= handle->easy.multiplexed;
-    pool->http2_failed |= lost && transfer->http2;
-    if (transfer->sent && handle->reused && !transfer->http2)
-        pool->reuse_losses = lost ? pool->reuse_losses + 1 : pool->reuse_losses * 0.9;
+    size_t faded_largest = pool->largest_answer / 100 * 99;
+    pool->largest_answer = MAX(transfer->head.size + transfer->body.size, faded_largest);
+    if (handle->easy.multiplexed)
+        handle->group->streams_left--;
+    if (lost && transfer->http2)
+        pool->http2_failed = true;
+    if (transfer->sent && handle->reused && !transfer->http2) {
+        if (lost)
+            pool->reuse_losses += 1;
+        else
+            pool->reuse_losses *= REUSE_LOSS_FADING;
+    }
     /* A handshake is cheaper than a page that may be billed twice. */
     if (pool->reuse_losses >= MOST_REUSE_LOSSES) {
         pool->reuse_losses = 0;
@@ -123,14 +158,15 @@ static void learn(struct su_pool *pool, const struct handle *handle) {
 static void finish(struct handle *handle, CURLcode result) {
     struct su_pool *pool = handle->group->pool;
     struct su_transfer *transfer = handle->transfer;
-    if (!handle->easy.started)
+    if (!handle->easy.has_connected)
         stop_connecting(handle->group, true);
     su_poller_set_timeout(pool->poller, &handle->time_limit, SU_NEVER);
     curl_multi_remove_handle(pool->multi, handle->easy.curl);
     su_easy_conclude(&handle->easy, result);
     learn(pool, handle);
     handle->transfer = NULL;
-    if (--handle->group->taken == 0)
+    handle->group->taken--;
+    if (handle->group->taken == 0)
         su_timer_set(&pool->poller->timers, &handle->group->idle, su_now() + IDLE_SECONDS);
     transfer->done(transfer);
 }
@@ -157,16 +193,20 @@ static bool add_to_libcurl(struct su_pool *pool, struct handle *handle) {
  * process is stopped, and so does the server's. Nothing has been sent, so connecting can simply start again.
  */
 static bool reconnect_after_stop(struct su_pool *pool, struct handle *handle) {
-    if (handle->easy.started || handle->gaps_before == count_gaps(pool))
+    if (handle->easy.has_connected || handle->gaps_before == count_gaps(pool))
         return false;
     curl_multi_remove_handle(pool->multi, handle->easy.curl);
     return add_to_libcurl(pool, handle);
 }
 
+/* Lets libcurl act on a socket or on its timer, and ends the transfers that it has finished with. */
 static void drive(struct su_pool *pool, curl_socket_t fd, int events) {
     int count;
     curl_multi_socket_action(pool->multi, fd, events, &count);
-    for (CURLMsg *message; (message = curl_multi_info_read(pool->multi, &count));) {
+    for (;;) {
+        const CURLMsg *message = curl_multi_info_read(pool->multi, &count);
+        if (!message)
+            return;
         void *easy;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &easy);
         struct handle *handle = SU_OWNER(easy, struct handle, easy);
@@ -185,11 +225,12 @@ static void finish_whole_answers(struct group *group) {
 
 /*
  * libcurl 7.88 can leave HTTP/2 data in its own buffers, where no socket event tells of it. So a connection that has
- * gone quiet with requests on it gets another look, less and less often.
+ * gone quiet with transfers on it gets another look, less and less often.
  */
 static void on_quiet(struct su_timer *timer) {
     struct group *group = SU_OWNER(timer, struct group, quiet_check);
-    double now = su_now(), quiet = now - group->last_event_at;
+    double now = su_now();
+    double quiet = now - group->last_event_at;
     if (quiet >= SHORTEST_QUIET)
         drive(group->pool, group->last_socket, CURL_CSELECT_IN);
     if (quiet >= STREAM_END_WAIT)
@@ -211,7 +252,7 @@ static void on_ready(struct su_watch *watch, int fd, int events) {
     drive(group->pool, fd, to_curl_events(events));
     group->last_socket = fd;
     group->last_event_at = su_now();
-    if (group->wants_http2 && !group->quiet_check.order)
+    if (group->wants_http2 && !su_timer_is_set(&group->quiet_check))
         su_timer_set(&group->pool->poller->timers, &group->quiet_check, group->last_event_at + SHORTEST_QUIET);
 }
 
@@ -246,7 +287,8 @@ struct su_pool *su_pool_new(struct su_poller *poller) {
         return NULL;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    pool->descriptors = MAX(4, (int)MIN(limit.rlim_cur, 1 << 20) - SPARE_DESCRIPTORS);
+    int allowed = (int)MIN(limit.rlim_cur, MOST_DESCRIPTORS);
+    pool->descriptors = MAX(FEWEST_DESCRIPTORS, allowed - SPARE_DESCRIPTORS);
     pool->poller = poller;
     pool->largest_answer = FIRST_GUESS_SIZE;
     pool->timer.fire = on_timer;
@@ -256,7 +298,10 @@ struct su_pool *su_pool_new(struct su_poller *poller) {
 }
 
 static bool start_libcurl(struct su_pool *pool) {
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(pool->multi = curl_multi_init()))
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return false;
+    pool->multi = curl_multi_init();
+    if (!pool->multi)
         return false;
     curl_multi_setopt(pool->multi, CURLMOPT_SOCKETFUNCTION, set_watch);
     curl_multi_setopt(pool->multi, CURLMOPT_SOCKETDATA, pool);
@@ -270,7 +315,10 @@ static struct group *add_group(struct su_pool *pool) {
     if (!pool->multi && !start_libcurl(pool))
         return NULL;
     struct group *group = calloc(1, sizeof *group);
-    if (!group || !(group->share = curl_share_init())) {
+    if (!group)
+        return NULL;
+    group->share = curl_share_init();
+    if (!group->share) {
         free(group);
         return NULL;
     }
@@ -282,33 +330,44 @@ static struct group *add_group(struct su_pool *pool) {
     group->quiet_check.fire = on_quiet;
     group->idle.fire = on_idle;
     group->watch.ready = on_ready;
-    /* Not all at once, since a group and its successor both take memory for a while. */
-    group->streams_left = STREAMS_PER_GROUP - pool->groups_made++ % 40 * 2;
+    /* Groups retire at different times, since a group and its successor both take memory for a while. */
+    group->streams_left = STREAMS_PER_GROUP - pool->groups_made % RETIREMENT_STEPS * RETIREMENT_STEP;
+    pool->groups_made++;
     TAILQ_INIT(&group->waiting);
     TAILQ_INSERT_TAIL(&pool->groups, group, entry);
     return group;
 }
 
+static struct group *group_with_room(struct su_pool *pool) {
+    struct group *group;
+    TAILQ_FOREACH(group, &pool->groups, entry) {
+        if (group->taken < HANDLES_PER_GROUP && group->streams_left > 0)
+            return group;
+    }
+    return add_group(pool);
+}
+
 bool su_pool_add(struct su_pool *pool, struct su_transfer *transfer) {
-    struct group *group = TAILQ_FIRST(&pool->groups);
-    transfer->fresh_connection |= su_now() < pool->reuse_at;
-    transfer->http2 &= su_transfer_is_secure(transfer) && !pool->http2_failed;
-    while (group && (group->taken == HANDLES_PER_GROUP || group->streams_left <= 0))
-        group = TAILQ_NEXT(group, entry);
-    if (!group && !(group = add_group(pool)))
+    if (su_now() < pool->reuse_at)
+        transfer->fresh_connection = true;
+    if (!su_transfer_is_secure(transfer) || pool->http2_failed)
+        transfer->http2 = false;
+    struct group *group = group_with_room(pool);
+    if (!group)
         return false;
     struct handle *handle = group->handles;
     while (handle->transfer)
         handle++;
     if (!handle->easy.curl && !su_easy_open(&handle->easy, group->share))
         return false;
-    handle->easy.leaving = on_leaving;
+    handle->easy.connected = on_connected;
     handle->time_limit.fire = on_time_limit;
     handle->group = group;
     handle->transfer = transfer;
     transfer->easy = &handle->easy;
     group->taken++;
-    group->wants_http2 |= transfer->http2;
+    if (transfer->http2)
+        group->wants_http2 = true;
     pool->waiting++;
     TAILQ_INSERT_TAIL(&group->waiting, transfer, waiting);
     return true;
@@ -343,19 +402,26 @@ static void free_group(struct group *group) {
     free(group);
 }
 
+static bool may_start_another(const struct group *group) {
+    return group->connecting < group->may_connect && !su_timer_is_set(&group->settling);
+}
+
 static void start_waiting(struct group *group) {
-    while (!TAILQ_EMPTY(&group->waiting) && group->connecting < group->may_connect && !group->settling.order) {
+    struct su_pool *pool = group->pool;
+    while (!TAILQ_EMPTY(&group->waiting) && may_start_another(group)) {
         CURLcode result;
         struct handle *handle = prepare_next(group, &result);
-        su_poller_set_timeout(group->pool->poller, &handle->time_limit, handle->transfer->time_limit);
-        if (result == CURLE_OK && add_to_libcurl(group->pool, handle))
-            drive(group->pool, CURL_SOCKET_TIMEOUT, 0);
+        su_poller_set_timeout(pool->poller, &handle->time_limit, handle->transfer->time_limit);
+        if (result != CURLE_OK)
+            finish(handle, result);
+        else if (!add_to_libcurl(pool, handle))
+            finish(handle, CURLE_OUT_OF_MEMORY);
         else
-            finish(handle, result ? result : CURLE_OUT_OF_MEMORY);
+            drive(pool, CURL_SOCKET_TIMEOUT, 0);
     }
 }
 
-/* Starting one transfer drives libcurl, which may clear the way in a group that has had its turn. */
+/* Starting one transfer drives libcurl, which may clear the way in a group that was looked at already. */
 void su_pool_run(struct su_pool *pool) {
     int waiting;
     do {
@@ -371,7 +437,7 @@ void su_pool_run(struct su_pool *pool) {
 
 struct su_pool_state su_pool_state(const struct su_pool *pool) {
     return (struct su_pool_state){
-        .room = pool->multiplexed ? pool->descriptors * (HANDLES_PER_GROUP / 5) : pool->descriptors,
+        .room = pool->multiplexed ? pool->descriptors * STREAMS_PER_DESCRIPTOR : pool->descriptors,
         .connecting = pool->waiting + pool->connecting > 0,
         .round_trip = pool->round_trip,
     };

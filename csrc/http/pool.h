@@ -9,8 +9,8 @@ struct su_pool;
 
 struct su_pool_state {
     int room;          /* how many transfers the descriptor limit allows */
-    bool connecting;   /* some transfers have not left yet */
-    double round_trip; /* to the API, roughly */
+    bool connecting;   /* some transfers have not been sent yet */
+    double round_trip; /* to the API, roughly, in seconds */
 };
 
 /* Cheap and safe on any thread: libcurl is started by the first transfer. */

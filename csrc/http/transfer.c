@@ -1,3 +1,4 @@
+/* Sets up a libcurl handle for a transfer, collects the answer, and keeps libcurl from sending twice. */
 #include "http/transfer.h"
 
 #include "http/headers.h"
@@ -10,7 +11,12 @@
 #error "su-lua needs libcurl 7.87 or later"
 #endif
 
-enum { CONNECT_SECONDS = 10, IDLE_SECONDS = 3, SMALL_BUFFER = 4096 };
+enum { CONNECT_SECONDS = 10, IDLE_SECONDS = 3 };
+
+/* In bytes. */
+enum { SMALL_BUFFER = 4096, LEAST_UPLOAD_BUFFER = 16384, USUAL_HEAD = 512 };
+
+static const char STATUS_LINE_START[] = "HTTP/";
 
 static void set_fault(struct su_transfer *transfer, enum su_fault fault, const char *why) {
     if (transfer->fault)
@@ -19,14 +25,14 @@ static void set_fault(struct su_transfer *transfer, enum su_fault fault, const c
     snprintf(transfer->error, sizeof transfer->error, "%s", why);
 }
 
-/* libcurl sends a request again, unasked, when a reused connection dies. This sees every send and stops that. */
+/* libcurl sends a transfer again, unasked, when a reused connection dies. This sees every send and stops that. */
 static int before_send(void *pointer, char *remote_ip, char *local_ip, int remote_port, int local_port) {
     struct su_easy *easy = pointer;
     struct su_transfer *transfer = easy->transfer;
     (void)remote_ip, (void)local_ip, (void)remote_port, (void)local_port;
-    if (!easy->started)
-        easy->leaving(easy);
-    easy->started = true;
+    if (!easy->has_connected)
+        easy->connected(easy);
+    easy->has_connected = true;
     if (transfer->sent)
         set_fault(transfer, SU_NETWORK, "the connection died after the request was sent");
     else if (transfer->sending(transfer))
@@ -47,15 +53,16 @@ static size_t on_header(char *line, size_t one, size_t size, void *pointer) {
     struct su_easy *easy = pointer;
     struct su_transfer *transfer = easy->transfer;
     (void)one;
-    if (size > 6 && memcmp(line, "HTTP/", 5) == 0) {
+    const size_t version_at = strlen(STATUS_LINE_START);
+    if (size > version_at + 1 && memcmp(line, STATUS_LINE_START, version_at) == 0) {
         /*
          * libcurl 7.88 ends an HTTP/2 transfer once Content-Length is reached, and resets the stream if its last frame
          * is still to come. Servers take many resets for an attack and drop the connection. So let the stream end.
          */
-        easy->multiplexed = line[5] != '1';
+        easy->multiplexed = line[version_at] != '1';
         curl_easy_setopt(easy->curl, CURLOPT_IGNORE_CONTENT_LENGTH, (long)easy->multiplexed);
         transfer->head.size = 0;
-        return su_buffer_reserve(&transfer->head, 512) ? size : 0;
+        return su_buffer_reserve(&transfer->head, USUAL_HEAD) ? size : 0;
     }
     if (transfer->head.size + size <= SU_MAX_HEAD)
         return keep(transfer, &transfer->head, line, size);
@@ -85,7 +92,8 @@ static int on_socket(void *pointer, curl_socket_t fd, curlsocktype purpose) {
 }
 
 bool su_easy_open(struct su_easy *easy, CURLSH *share) {
-    CURL *curl = easy->curl = curl_easy_init();
+    CURL *curl = curl_easy_init();
+    easy->curl = curl;
     if (!curl)
         return false;
     curl_easy_setopt(curl, CURLOPT_SHARE, share);
@@ -99,14 +107,15 @@ bool su_easy_open(struct su_easy *easy, CURLSH *share) {
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, easy);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, 16384L); /* the least; every request over TLS holds one */
-    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);            /* never wait for a stuck DNS look-up */
+    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)LEAST_UPLOAD_BUFFER); /* each TLS transfer holds one */
+    /* Never wait for a stuck DNS look-up. */
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    /* Many servers close after five idle seconds, and a request that crosses the close has an unknown fate. */
+    /* Many servers close after five idle seconds, and an attempt that crosses the close has an unknown fate. */
     curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, (long)IDLE_SECONDS);
-    /* A folder of certificates beside the bundle turns libcurl's CA cache off. */
+    /* A folder of certificates beside the bundle makes libcurl read the bundle anew for each connection. */
     char *bundle = NULL;
     if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &bundle) == CURLE_OK && bundle)
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
@@ -116,13 +125,14 @@ bool su_easy_open(struct su_easy *easy, CURLSH *share) {
 CURLcode su_easy_prepare(struct su_easy *easy, struct su_transfer *transfer, size_t likely_size) {
     CURL *curl = easy->curl;
     easy->transfer = transfer;
-    easy->started = easy->multiplexed = false;
+    easy->has_connected = false;
+    easy->multiplexed = false;
     easy->length = -1;
     easy->detail[0] = '\0';
 
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION,
                      (long)(transfer->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
-    /* Every request in flight holds this buffer, so with small answers it is most of the memory. */
+    /* Every transfer in flight holds this buffer, so with small answers it is most of the memory. */
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)(likely_size < SMALL_BUFFER ? SMALL_BUFFER : CURL_MAX_WRITE_SIZE));
     curl_easy_setopt(curl, CURLOPT_IGNORE_CONTENT_LENGTH, 0L);
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)transfer->fresh_connection);
@@ -174,10 +184,11 @@ void su_easy_conclude(struct su_easy *easy, CURLcode result) {
     if (transfer->sent)
         curl_easy_getinfo(easy->curl, CURLINFO_RESPONSE_CODE, &status);
     transfer->status = (int)status;
-    if (result != CURLE_OK)
-        set_fault(transfer, fault_of(result, transfer->sent),
-                  easy->detail[0] ? easy->detail : curl_easy_strerror(result));
-    else if (status < 200)
+    if (result != CURLE_OK) {
+        const char *why = easy->detail[0] ? easy->detail : curl_easy_strerror(result);
+        set_fault(transfer, fault_of(result, transfer->sent), why);
+    } else if (status < 200) {
         set_fault(transfer, SU_NETWORK, "the server ended the transfer without an answer");
+    }
     easy->transfer = NULL;
 }

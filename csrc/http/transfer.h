@@ -5,6 +5,7 @@
 #include "util/buffer.h"
 
 #include <curl/curl.h>
+#include <string.h>
 #include <sys/queue.h>
 
 enum { SU_MAX_BODY = 64 << 20, SU_MAX_HEAD = 256 << 10 };
@@ -21,9 +22,9 @@ struct su_transfer {
     size_t payload_size;
     double time_limit; /* in seconds; the pool keeps it, since libcurl would count time while the process is stopped */
     bool http2;        /* if it is safe; the pool clears it otherwise */
-    bool fresh_connection;
+    bool fresh_connection; /* a new one, which is closed afterwards */
 
-    /* The request is about to leave; returning false cancels it. Must not call the pool. */
+    /* The transfer is about to be sent; returning false cancels it. Must not call the pool. */
     bool (*sending)(struct su_transfer *transfer);
     void (*done)(struct su_transfer *transfer);
 
@@ -40,20 +41,23 @@ struct su_transfer {
 };
 
 static inline bool su_transfer_is_secure(const struct su_transfer *transfer) {
-    return curl_strnequal(transfer->url, "https:", 6);
+    return curl_strnequal(transfer->url, "https:", strlen("https:"));
 }
 
 /* A libcurl handle, which carries one transfer after another. */
 struct su_easy {
     CURL *curl;
     struct su_transfer *transfer;
-    void (*leaving)(struct su_easy *easy); /* called when the request first leaves */
-    bool started, multiplexed;
-    double length; /* by Content-Length, or -1 */
-    char detail[CURL_ERROR_SIZE];
+    void (*connected)(struct su_easy *easy); /* called once for a transfer, when it has a connection to be sent on */
+    bool has_connected;                      /* that call has been made */
+    bool multiplexed;                        /* the answer comes over HTTP/2 */
+    double length;                           /* by Content-Length, or -1 */
+    char detail[CURL_ERROR_SIZE];            /* why it failed */
 };
 
 bool su_easy_open(struct su_easy *easy, CURLSH *share);
+
+/* `likely_size` is a guess at the size of the answer. */
 CURLcode su_easy_prepare(struct su_easy *easy, struct su_transfer *transfer, size_t likely_size);
 
 /* Whether as many bytes of the body have come as its Content-Length promised. */

@@ -1,3 +1,4 @@
+/* The engine's thread, and the two queues between it and the host's. */
 #include "loop/engine.h"
 
 #include <errno.h>
@@ -32,8 +33,10 @@ struct su_engine {
     struct orders orders;
     struct events events;
     double alarm_at;
-    int relay;
-    bool asleep, host_woken, stopping;
+    int relay;       /* a socket, or -1 */
+    bool asleep;     /* the engine sleeps, or is about to, and nobody has woken it yet */
+    bool host_woken; /* the host's wakeup is readable */
+    bool stopping;
 };
 
 static void wake_host(struct su_engine *engine) {
@@ -70,7 +73,7 @@ static bool run_orders(struct su_engine *engine) {
     return running;
 }
 
-/* Returns whether the engine may sleep. */
+/* Hands this turn's events to the host. Returns whether the engine may sleep. */
 static bool publish(struct su_engine *engine) {
     pthread_mutex_lock(&engine->mutex);
     if (engine->alarm_fired && engine->alarm_at <= su_now())
@@ -80,7 +83,8 @@ static bool publish(struct su_engine *engine) {
     engine->alarm_fired = false;
     STAILQ_CONCAT(&engine->events, &engine->emitted);
     su_timer_set(&engine->poller.timers, &engine->alarm, engine->alarm_at);
-    bool may_sleep = engine->asleep = STAILQ_EMPTY(&engine->orders) && !engine->stopping;
+    bool may_sleep = STAILQ_EMPTY(&engine->orders) && !engine->stopping;
+    engine->asleep = may_sleep;
     pthread_mutex_unlock(&engine->mutex);
     return may_sleep;
 }
@@ -95,7 +99,8 @@ static void *run(void *pointer) {
         }
         su_poller_turn(&engine->poller, publish(engine));
     }
-    while ((service = STAILQ_FIRST(&engine->services))) {
+    while (!STAILQ_EMPTY(&engine->services)) {
+        service = STAILQ_FIRST(&engine->services);
         STAILQ_REMOVE_HEAD(&engine->services, entry);
         service->close(service);
     }
@@ -119,7 +124,7 @@ static void destroy(struct su_engine *engine) {
         event->release(event);
     }
     const int descriptors[] = {engine->engine_wakeup, engine->host_wakeup, engine->relay};
-    for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++)
+    for (size_t i = 0; i < SU_COUNT(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
     su_poller_close(&engine->poller);
@@ -180,7 +185,8 @@ void su_engine_stop(struct su_engine *engine) {
 void su_engine_order(struct su_engine *engine, struct su_order *order, const _Atomic bool *can_wait) {
     pthread_mutex_lock(&engine->mutex);
     STAILQ_INSERT_TAIL(&engine->orders, order, entry);
-    unlock_and_wake(engine, !can_wait || !*can_wait);
+    bool urgent = can_wait == NULL || !*can_wait;
+    unlock_and_wake(engine, urgent);
 }
 
 struct su_event *su_engine_next(struct su_engine *engine) {
@@ -208,8 +214,9 @@ void su_engine_alarm(struct su_engine *engine, double at) {
     pthread_mutex_lock(&engine->mutex);
     bool sooner = !due && at < engine->alarm_at;
     if (due) {
-        /* The host may have read the relay's last ring already. */
-        engine->host_woken &= engine->relay < 0;
+        /* The host may have read the relay's last byte already, so it needs another. */
+        if (engine->relay >= 0)
+            engine->host_woken = false;
         wake_host(engine);
     } else {
         engine->alarm_at = at;

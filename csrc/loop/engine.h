@@ -27,7 +27,7 @@ struct su_event {
     enum su_event_type type;
     int64_t id;
     void (*release)(struct su_event *event);
-    int (*unpack)(struct su_event *event, void *host);
+    int (*unpack)(struct su_event *event, void *lua_state); /* for SU_FOREIGN; returns how many values it pushed */
     STAILQ_ENTRY(su_event) entry;
 };
 

@@ -1,3 +1,4 @@
+/* Watches a descriptor on the engine's thread until it is first readable. */
 #include "loop/fd_watch.h"
 
 static void on_ready(struct su_watch *watch, int fd, int events) {

@@ -4,7 +4,7 @@
 
 #include "loop/engine.h"
 
-/* A zeroed fd_watch is ready for use, on one descriptor at a time. It must outlive the engine. */
+/* A zeroed one is ready for use, on one descriptor at a time. It must outlive the engine. */
 struct su_fd_watch {
     struct su_order order;
     struct su_watch watch;

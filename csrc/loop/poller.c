@@ -1,3 +1,4 @@
+/* The poller on epoll, wakeups on eventfd, and file monitors on inotify. */
 #include "loop/poller.h"
 
 #include <poll.h>
@@ -8,7 +9,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-enum { EVENTS_PER_TURN = 64 };
+enum { EVENTS_PER_TURN = 64, SPARE_WATCHES = 16 };
 
 bool su_poller_open(struct su_poller *poller) {
     *poller = (struct su_poller){.fd = epoll_create1(EPOLL_CLOEXEC)};
@@ -24,7 +25,7 @@ void su_poller_close(struct su_poller *poller) {
 static bool make_room(struct su_poller *poller, int fd) {
     if (fd < poller->watch_count)
         return true;
-    int count = fd * 2 + 16;
+    int count = fd * 2 + SPARE_WATCHES;
     struct su_watch **watches = realloc(poller->watches, count * sizeof(struct su_watch *));
     if (!watches)
         return false;
@@ -34,12 +35,24 @@ static bool make_room(struct su_poller *poller, int fd) {
     return true;
 }
 
+static uint32_t to_epoll_events(int events) {
+    return (events & SU_READ ? EPOLLIN : 0) | (events & SU_WRITE ? EPOLLOUT : 0);
+}
+
+/* An error or a hang-up counts as readable, since a read is what finds out about it. */
+static int from_epoll_events(uint32_t events) {
+    return (events & ~EPOLLOUT ? SU_READ : 0) | (events & EPOLLOUT ? SU_WRITE : 0);
+}
+
 bool su_poller_watch(struct su_poller *poller, int fd, int events, struct su_watch *watch) {
     if (!make_room(poller, fd))
         return false;
-    struct epoll_event event = {.data.fd = fd};
-    event.events = (events & SU_READ ? EPOLLIN : 0) | (events & SU_WRITE ? EPOLLOUT : 0);
-    int action = !events ? EPOLL_CTL_DEL : poller->watches[fd] ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    struct epoll_event event = {.events = to_epoll_events(events), .data.fd = fd};
+    int action = EPOLL_CTL_ADD;
+    if (events == 0)
+        action = EPOLL_CTL_DEL;
+    else if (poller->watches[fd])
+        action = EPOLL_CTL_MOD;
     bool done = epoll_ctl(poller->fd, action, fd, &event) == 0;
     poller->watches[fd] = done && events ? watch : NULL;
     return done;
@@ -71,10 +84,10 @@ void su_poller_turn(struct su_poller *poller, bool may_sleep) {
     struct epoll_event events[EVENTS_PER_TURN];
     int count = epoll_wait(poller->fd, events, EVENTS_PER_TURN, may_sleep ? milliseconds_to_sleep(poller) : 0);
     for (int i = 0; i < count; i++) {
-        struct su_watch *watch = poller->watches[events[i].data.fd];
-        uint32_t got = events[i].events;
+        int fd = events[i].data.fd;
+        struct su_watch *watch = poller->watches[fd];
         if (watch)
-            watch->ready(watch, events[i].data.fd, (got & ~EPOLLOUT ? SU_READ : 0) | (got & EPOLLOUT ? SU_WRITE : 0));
+            watch->ready(watch, fd, from_epoll_events(events[i].events));
     }
     fire_due(&poller->timers, su_now());
     fire_due(&poller->timeouts, su_run_clock_read(&poller->run_clock));

@@ -33,13 +33,13 @@ void su_poller_set_timeout(struct su_poller *poller, struct su_timer *timer, dou
 /* Sleeps, if it may, until something is ready or due, and calls it. */
 void su_poller_turn(struct su_poller *poller, bool may_sleep);
 
-/* A wakeup is a descriptor that is readable from when it is rung until it is silenced. Ringing is signal-safe. */
+/* A wakeup is a descriptor that is readable from when it is signalled until it is cleared, which any thread may do. */
 int su_wakeup_open(void);
 void su_wakeup_signal(int wakeup);
 void su_wakeup_clear(int wakeup);
 void su_wakeup_wait(int wakeup);
 
-/* A wakeup that signals when `path` is written or deleted. su_file_monitor_follow() aims it at a file, or at none. */
+/* A monitor is a wakeup that is signalled when the file it follows is written or deleted. A NULL path follows none. */
 int su_file_monitor_open(void);
 void su_file_monitor_follow(int monitor, int *following, const char *path);
 

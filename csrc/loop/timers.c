@@ -1,10 +1,17 @@
+/* The pairing heap. A timer's `before` is its left sibling, or its parent if it is the first child. */
 #include "loop/timers.h"
+
+static bool is_earlier(const struct su_timer *a, const struct su_timer *b) {
+    if (a->at == b->at)
+        return a->order < b->order;
+    return a->at < b->at;
+}
 
 static struct su_timer *meld(struct su_timer *a, struct su_timer *b) {
     if (!a || !b)
         return a ? a : b;
-    bool a_first = a->at < b->at || (a->at == b->at && a->order < b->order);
-    struct su_timer *parent = a_first ? a : b, *child = a_first ? b : a;
+    struct su_timer *parent = is_earlier(a, b) ? a : b;
+    struct su_timer *child = parent == a ? b : a;
     child->before = parent;
     child->sibling = parent->child;
     if (parent->child)
@@ -17,20 +24,22 @@ static struct su_timer *pop(struct su_timer **list) {
     struct su_timer *head = *list;
     if (head) {
         *list = head->sibling;
-        head->sibling = head->before = NULL;
+        head->sibling = NULL;
+        head->before = NULL;
     }
     return head;
 }
 
 /* Melding in pairs first is what keeps the heap shallow. */
 static struct su_timer *meld_all(struct su_timer *list) {
-    struct su_timer *pairs = NULL, *root = NULL;
+    struct su_timer *pairs = NULL;
     while (list) {
         struct su_timer *left = pop(&list);
         struct su_timer *pair = meld(left, pop(&list));
         pair->sibling = pairs;
         pairs = pair;
     }
+    struct su_timer *root = NULL;
     while (pairs)
         root = meld(root, pop(&pairs));
     return root;
@@ -50,14 +59,15 @@ static void clear(struct su_timers *timers, struct su_timer *timer) {
 }
 
 void su_timer_set(struct su_timers *timers, struct su_timer *timer, double at) {
-    if (timer->order && timer->at == at)
+    if (su_timer_is_set(timer) && timer->at == at)
         return;
-    if (timer->order)
+    if (su_timer_is_set(timer))
         clear(timers, timer);
     if (at == SU_NEVER)
         return;
     timer->at = at;
-    timer->order = ++timers->count;
+    timers->count++;
+    timer->order = timers->count;
     timers->first = meld(timers->first, timer);
 }
 

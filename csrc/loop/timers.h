@@ -13,7 +13,7 @@ struct su_timer {
 
 struct su_timers {
     struct su_timer *first;
-    uint64_t count;
+    uint64_t count; /* of all that were ever set */
 };
 
 /* Sets or moves a timer; SU_NEVER clears it. */
@@ -21,6 +21,10 @@ void su_timer_set(struct su_timers *timers, struct su_timer *timer, double at);
 
 /* Removes and returns the earliest timer if it is due. */
 struct su_timer *su_timers_take(struct su_timers *timers, double now);
+
+static inline bool su_timer_is_set(const struct su_timer *timer) {
+    return timer->order != 0;
+}
 
 static inline double su_timers_next(const struct su_timers *timers) {
     return timers->first ? timers->first->at : SU_NEVER;

@@ -21,6 +21,9 @@ static inline double su_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* The number of items in an array. */
+#define SU_COUNT(array) (sizeof(array) / sizeof *(array))
+
 static inline double su_clamp(double value, double low, double high) {
     return MAX(low, MIN(value, high));
 }

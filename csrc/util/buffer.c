@@ -1,3 +1,4 @@
+/* Grows a buffer by doubling it. */
 #include "util/buffer.h"
 
 #include <stdlib.h>

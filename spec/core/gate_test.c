@@ -161,7 +161,7 @@ static void a_death_brings_no_burst_and_no_stall(void **state) {
     }
 }
 
-static void a_bad_key_costs_three_requests_and_then_one_a_minute(void **state) {
+static void a_bad_key_costs_three_attempts_and_then_one_a_minute(void **state) {
     (void)state;
     struct world *world = new_world(1, 100, 1);
     world->verdict = SU_ACCOUNT_CLOSED;
@@ -239,7 +239,7 @@ int main(void) {
         cmocka_unit_test(an_unknown_limit_is_followed_past_a_stranger),
         cmocka_unit_test(a_wrong_guess_costs_few_refusals_even_when_they_are_slow),
         cmocka_unit_test(a_death_brings_no_burst_and_no_stall),
-        cmocka_unit_test(a_bad_key_costs_three_requests_and_then_one_a_minute),
+        cmocka_unit_test(a_bad_key_costs_three_attempts_and_then_one_a_minute),
         cmocka_unit_test(failures_that_count_toward_a_ban_are_paced),
         cmocka_unit_test(members_beyond_the_last_row_wait),
         cmocka_unit_test(a_damaged_ledger_is_not_loaded),
