@@ -1,10 +1,23 @@
+/* Escapes and checks a string, 16 bytes at a time where they are plain ASCII. */
 #include "json/quote.h"
 
+#include "util/utf8.h"
+
+#include <limits.h>
 #include <string.h>
 
-enum { CHUNK = 8192, WIDEST_ESCAPE = 6, BLOCK = 16 };
+enum {
+    CHUNK = 8192, /* room for the worst case is reserved for so many bytes at a time */
+    WIDEST_ESCAPE = sizeof "\\u0000" - 1,
+    BLOCK = 16,
+    HALF_BLOCK = sizeof(uint64_t),
+};
 
 typedef signed char block __attribute__((vector_size(BLOCK)));
+
+static inline size_t zero_bytes_at_start(uint64_t bytes) {
+    return bytes ? __builtin_ctzll(le64toh(bytes)) / CHAR_BIT : HALF_BLOCK;
+}
 
 /* Copies a whole block, and returns how many of its first bytes need no escape and no check. */
 static inline size_t copy_plain(char *to, const unsigned char *from) {
@@ -14,22 +27,9 @@ static inline size_t copy_plain(char *to, const unsigned char *from) {
     memcpy(to, &bytes, BLOCK);
     block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\'); /* signed, so all above ASCII counts too */
     memcpy(halves, &special, BLOCK);
-    size_t low = halves[0] ? __builtin_ctzll(le64toh(halves[0])) / 8 : 8;
-    size_t high = halves[1] ? __builtin_ctzll(le64toh(halves[1])) / 8 : 8;
-    return low + (low == 8 ? high : 0);
-}
-
-/* The length of the well-formed sequence of two or more bytes at `at`, or 0. */
-static inline size_t sequence_length(const unsigned char *at, size_t left) {
-    size_t length = at[0] < 0xC2 ? 0 : at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : at[0] < 0xF5 ? 4 : 0;
-    if (length == 0 || length > left)
-        return 0;
-    /* The second byte's range rules out overlong forms, surrogates and all above U+10FFFF. */
-    unsigned char lowest = at[0] == 0xE0 ? 0xA0 : at[0] == 0xF0 ? 0x90 : 0x80;
-    unsigned char highest = at[0] == 0xED ? 0x9F : at[0] == 0xF4 ? 0x8F : 0xBF;
-    bool valid = at[1] >= lowest && at[1] <= highest && (length < 3 || (at[2] & 0xC0) == 0x80) &&
-                 (length < 4 || (at[3] & 0xC0) == 0x80);
-    return valid ? length : 0;
+    size_t first = zero_bytes_at_start(halves[0]);
+    size_t second = zero_bytes_at_start(halves[1]);
+    return first + (first == HALF_BLOCK ? second : 0);
 }
 
 static inline char *put_ascii(char *to, unsigned char byte) {
@@ -48,7 +48,8 @@ static inline char *put_ascii(char *to, unsigned char byte) {
 }
 
 enum su_quoted su_json_quote(struct su_buffer *out, const char *text, size_t size, bool mend) {
-    const unsigned char *at = (const unsigned char *)text, *end = at + size;
+    const unsigned char *at = (const unsigned char *)text;
+    const unsigned char *end = at + size;
     size_t start = out->size;
     if (!su_buffer_reserve(out, size + size / 4) || !su_buffer_append(out, "\"", 1))
         return SU_NO_MEMORY;
@@ -65,14 +66,16 @@ enum su_quoted su_json_quote(struct su_buffer *out, const char *text, size_t siz
                 if (plain == BLOCK)
                     continue;
             }
-            size_t length;
-            if (*at < 0x80) {
+            if (su_utf8_is_ascii(*at)) {
                 to = put_ascii(to, *at++);
-            } else if ((length = sequence_length(at, end - at))) {
-                while (length--)
+                continue;
+            }
+            size_t length = su_utf8_sequence_length(at, end - at);
+            if (length > 0) {
+                for (size_t i = 0; i < length; i++)
                     *to++ = (char)*at++;
             } else if (mend) {
-                to = mempcpy(to, "\xEF\xBF\xBD", 3);
+                to = mempcpy(to, SU_UTF8_REPLACEMENT, SU_UTF8_REPLACEMENT_SIZE);
                 at++;
             } else {
                 out->size = start;
