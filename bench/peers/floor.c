@@ -1,4 +1,4 @@
-/* The floor: libcurl over HTTP/1.1, which drops every answer.  floor COUNT SLOTS */
+/* The least that a client can cost: bare libcurl over HTTP/1.1, dropping every answer. Usage: floor COUNT SLOTS */
 #include "loop/poller.h"
 
 #include <curl/curl.h>
@@ -7,6 +7,7 @@
 
 static CURLM *multi;
 static struct su_poller poller;
+static long started;
 
 static void on_ready(struct su_watch *watch, int fd, int events) {
     (void)watch;
@@ -37,18 +38,25 @@ static size_t drop(char *data, size_t one, size_t size, void *user) {
     return size;
 }
 
-static void start(CURL *easy, long number) {
+static void start_next(CURL *easy) {
+    started++;
     char url[256];
     snprintf(url, sizeof url, "%s/getPageSource?url=https://site.test/page/%ld", getenv("SCRAPEUNBLOCKER_BASE_URL"),
-             number);
+             started);
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_multi_add_handle(multi, easy);
+}
+
+static CURLMsg *next_finished(void) {
+    int left;
+    return curl_multi_info_read(multi, &left);
 }
 
 int main(int argc, char **argv) {
     if (argc != 3 || !su_poller_open(&poller))
         return 2;
-    long count = strtol(argv[1], NULL, 10), slots = strtol(argv[2], NULL, 10), started = 0;
+    long count = strtol(argv[1], NULL, 10);
+    long slots = strtol(argv[2], NULL, 10);
     char key[256];
     snprintf(key, sizeof key, "x-scrapeunblocker-key: %s", getenv("SCRAPEUNBLOCKER_KEY"));
     struct curl_slist *headers = curl_slist_append(NULL, key);
@@ -64,17 +72,18 @@ int main(int argc, char **argv) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, "");
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, drop);
-        start(easy, ++started);
+        start_next(easy);
     }
     for (long done = 0; done < count;) {
         su_poller_turn(&poller, true);
-        for (CURLMsg *message; (message = curl_multi_info_read(multi, &(int){0})); done++) {
+        for (CURLMsg *message = next_finished(); message; message = next_finished()) {
+            done++;
             CURL *easy = message->easy_handle;
             if (message->data.result != CURLE_OK)
                 return 1;
             curl_multi_remove_handle(multi, easy);
             if (started < count)
-                start(easy, ++started);
+                start_next(easy);
         }
     }
     return 0;

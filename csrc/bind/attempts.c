@@ -1,4 +1,4 @@
-/* Accounts and attempts. Both are plain pointers: the engine owns them, and su.account knows how long they live. */
+/* Gives Lua accounts and attempts, as plain pointers: the engine owns them, and su.request.account knows how long. */
 #include "account/account.h"
 #include "bind/bind.h"
 
@@ -42,20 +42,23 @@ static double time_limit_field(lua_State *L, int index) {
 static struct su_backend *make_backend(lua_State *L, int index) {
     if (lua_islightuserdata(L, index))
         return lua_touserdata(L, index);
-    return strcmp(luaL_checkstring(L, index), "process") == 0 ? su_process_backend() : su_machine_backend();
+    if (strcmp(luaL_checkstring(L, index), "process") == 0)
+        return su_process_backend();
+    return su_machine_backend();
 }
 
 /* open_account(engine, setup, backend) */
 static int open_account(lua_State *L) {
-    struct su_engine_object *object = su_check_engine(L, 1);
-    struct su_account_setup setup = {.id = (int64_t)number_field(L, 2, "id", 0),
-                                     .api = text_or_empty(L, 2, "api"),
-                                     .key = text_or_empty(L, 2, "key"),
-                                     .escaped_key = text_or_empty(L, 2, "escaped_key"),
-                                     .rules = text_or_empty(L, 2, "rules"),
-                                     .recheck = number_field(L, 2, "recheck", 0),
+    enum { ENGINE = 1, SETUP, BACKEND };
+    struct su_engine_object *object = su_check_engine(L, ENGINE);
+    struct su_account_setup setup = {.id = (int64_t)number_field(L, SETUP, "id", 0),
+                                     .api = text_or_empty(L, SETUP, "api"),
+                                     .key = text_or_empty(L, SETUP, "key"),
+                                     .escaped_key = text_or_empty(L, SETUP, "escaped_key"),
+                                     .rules = text_or_empty(L, SETUP, "rules"),
+                                     .recheck = number_field(L, SETUP, "recheck", 0),
                                      .halted = &object->interrupt.fired};
-    setup.backend = make_backend(L, 3);
+    setup.backend = make_backend(L, BACKEND);
     struct su_account *account = setup.backend ? su_account_open(object->engine, &setup) : NULL;
     if (!account)
         return luaL_error(L, "the provider's error rules are not valid, or memory ran out");
@@ -63,38 +66,40 @@ static int open_account(lua_State *L) {
     return 1;
 }
 
-/* submit(engine, account, id, wire, url, site, fresh_connection) */
+/* submit(engine, account, id, spec, url, site, fresh_connection) */
 static int submit(lua_State *L) {
-    su_check_engine(L, 1);
+    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION };
+    su_check_engine(L, ENGINE);
     struct su_attempt_spec spec = {
-        .id = luaL_checkinteger(L, 3),
-        .url = luaL_checkstring(L, 5),
-        .site = luaL_checkstring(L, 6),
-        .fresh_connection = lua_toboolean(L, 7),
-        .method = text_or_empty(L, 4, "method"),
-        .headers = text_or_empty(L, 4, "headers"),
-        .cacert = text_field(L, 4, "cacert", NULL),
-        .mode = text_or_empty(L, 4, "mode"),
-        .allowed = text_or_empty(L, 4, "allowed"),
-        .target_status = flag_field(L, 4, "target_status"),
-        .http2_above = (int)number_field(L, 4, "http2_above", INT32_MAX),
-        .takes_slot = flag_field(L, 4, "takes_slot"),
-        .needs_lease = flag_field(L, 4, "needs_lease"),
-        .ceiling = (int)su_clamp(number_field(L, 4, "ceiling", 0), 0, SU_MAX_SLOTS),
-        .max_queue = (int)su_clamp(number_field(L, 4, "max_queue", INT32_MAX), 0, INT32_MAX),
-        .max_wait = number_field(L, 4, "max_wait", SU_NEVER),
-        .timeout = number_field(L, 4, "timeout", SU_NEVER),
-        .time_limit = time_limit_field(L, 4),
+        .id = luaL_checkinteger(L, ID),
+        .url = luaL_checkstring(L, URL),
+        .site = luaL_checkstring(L, SITE),
+        .fresh_connection = lua_toboolean(L, FRESH_CONNECTION),
+        .method = text_or_empty(L, SPEC, "method"),
+        .headers = text_or_empty(L, SPEC, "headers"),
+        .cacert = text_field(L, SPEC, "cacert", NULL),
+        .mode = text_or_empty(L, SPEC, "mode"),
+        .allowed = text_or_empty(L, SPEC, "allowed"),
+        .target_status = flag_field(L, SPEC, "target_status"),
+        .http2_above = (int)number_field(L, SPEC, "http2_above", INT32_MAX),
+        .takes_slot = flag_field(L, SPEC, "takes_slot"),
+        .needs_lease = flag_field(L, SPEC, "needs_lease"),
+        .ceiling = (int)su_clamp(number_field(L, SPEC, "ceiling", 0), 0, SU_MAX_SLOTS),
+        .max_queue = (int)su_clamp(number_field(L, SPEC, "max_queue", INT32_MAX), 0, INT32_MAX),
+        .max_wait = number_field(L, SPEC, "max_wait", SU_NEVER),
+        .timeout = number_field(L, SPEC, "timeout", SU_NEVER),
+        .time_limit = time_limit_field(L, SPEC),
     };
-    spec.payload.data = text_field(L, 4, "body", &spec.payload.size);
+    spec.payload.data = text_field(L, SPEC, "body", &spec.payload.size);
     struct su_attempt *attempt = su_attempt_new(&spec);
     if (!attempt)
         return luaL_error(L, "not enough memory");
     lua_pushlightuserdata(L, attempt);
-    su_account_submit(lua_touserdata(L, 2), attempt);
+    su_account_submit(lua_touserdata(L, ACCOUNT), attempt);
     return 1;
 }
 
+/* withdraw(engine, attempt) */
 static int withdraw(lua_State *L) {
     su_check_engine(L, 1);
     su_account_withdraw(lua_touserdata(L, 2));
@@ -118,6 +123,7 @@ static void set_flag(lua_State *L, const char *name, bool value) {
     lua_setfield(L, -2, name);
 }
 
+/* account_state(engine, account) */
 static int account_state(lua_State *L) {
     su_check_engine(L, 1);
     struct su_account_state state = su_account_state(lua_touserdata(L, 2));
@@ -161,8 +167,10 @@ void su_push_answer(lua_State *L, struct su_event *event) {
     lua_setfield(L, -2, "body");
 }
 
+/* header(head, name?) */
 static int header(lua_State *L) {
-    const char *head = luaL_checkstring(L, 1), *name = luaL_optstring(L, 2, NULL);
+    const char *head = luaL_checkstring(L, 1);
+    const char *name = luaL_optstring(L, 2, NULL);
     struct su_span value = name ? su_header(head, name) : (struct su_span){0};
     if (value.data)
         lua_pushlstring(L, value.data, value.size);

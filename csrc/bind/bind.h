@@ -4,6 +4,7 @@
 
 #include "loop/fd_watch.h"
 #include "util/lua_api.h"
+#include "json/json.h"
 
 #include <sys/types.h>
 
@@ -12,11 +13,11 @@
 /* The userdata that owns an engine. */
 struct su_engine_object {
     struct su_engine *engine;
-    pid_t pid;
+    pid_t pid;               /* of the process that started it */
     struct su_timers timers; /* the script's, run on its own thread */
     double alarm_at;
     struct su_fd_watch input, interrupt;
-    int listener;
+    int listener;           /* for the relay's connection, or -1 */
     struct su_event *event; /* being unpacked; kept here so that a Lua error cannot leak it */
 };
 
@@ -32,10 +33,8 @@ void su_bind_attempts(lua_State *L);
 void su_bind_relay(lua_State *L);
 void su_bind_stacks(lua_State *L);
 void su_bind_encoding(lua_State *L);
-void su_bind_json_decoder(lua_State *L);
-void su_bind_json_encoder(lua_State *L);
 
-/* Pushes the table that describes a finished request. */
+/* Pushes the table that describes a finished attempt. */
 void su_push_answer(lua_State *L, struct su_event *event);
 
 #endif

@@ -1,10 +1,12 @@
-/* The engine, its events and the script's timers. */
+/* Gives Lua the engine, its events and the script's timers. */
 #include "bind/bind.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+static const double LONGEST_TIMER = 1e12; /* in seconds */
 
 struct script_timer {
     struct su_timer timer;
@@ -26,8 +28,8 @@ static int engine_close(lua_State *L) {
         return 0;
     release_event(object);
     su_engine_stop(engine);
-    for (struct su_timer *timer; (timer = su_timers_take(&object->timers, SU_NEVER));)
-        free(timer);
+    while (object->timers.first)
+        free(su_timers_take(&object->timers, SU_NEVER));
     if (object->listener >= 0)
         close(object->listener);
     return 0;
@@ -39,7 +41,9 @@ static int engine_start(lua_State *L) {
     object->alarm_at = SU_NEVER;
     object->listener = -1;
     object->engine = su_engine_start();
-    return object->engine ? 1 : luaL_error(L, "cannot start su-lua's network thread: %s", strerror(errno));
+    if (!object->engine)
+        return luaL_error(L, "cannot start su-lua's network thread: %s", strerror(errno));
+    return 1;
 }
 
 static int engine_is_ours(lua_State *L) {
@@ -57,6 +61,7 @@ static int engine_wait(lua_State *L) {
     return 0;
 }
 
+/* Makes the descriptor readable now. */
 static int engine_nudge(lua_State *L) {
     su_engine_alarm(su_check_engine(L, 1)->engine, 0);
     return 0;
@@ -64,14 +69,16 @@ static int engine_nudge(lua_State *L) {
 
 static void set_alarm(struct su_engine_object *object) {
     double at = su_timers_next(&object->timers);
-    if (at != object->alarm_at)
-        su_engine_alarm(object->engine, object->alarm_at = at);
+    if (at == object->alarm_at)
+        return;
+    object->alarm_at = at;
+    su_engine_alarm(object->engine, at);
 }
 
 static int engine_set_timer(lua_State *L) {
     struct su_engine_object *object = su_check_engine(L, 1);
     lua_Integer id = luaL_checkinteger(L, 2);
-    double seconds = su_clamp(luaL_checknumber(L, 3), 0, 1e12);
+    double seconds = su_clamp(luaL_checknumber(L, 3), 0, LONGEST_TIMER);
     struct script_timer *timer = calloc(1, sizeof *timer);
     if (!timer)
         return luaL_error(L, "not enough memory");
@@ -104,10 +111,12 @@ static int push_event(lua_State *L, struct su_engine_object *object) {
     return count;
 }
 
-/* Timers come last: the descriptor has been silenced by then, so one that falls due later rings it again. */
+/* Timers come last: the descriptor has been cleared by then, so one that falls due later makes it readable again. */
 static int engine_next(lua_State *L) {
     struct su_engine_object *object = su_check_engine(L, 1);
-    if (object->event || (object->event = su_engine_next(object->engine)))
+    if (!object->event)
+        object->event = su_engine_next(object->engine);
+    if (object->event)
         return push_event(L, object);
     struct script_timer *timer = (struct script_timer *)su_timers_take(&object->timers, su_now());
     if (!timer) {

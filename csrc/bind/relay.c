@@ -1,4 +1,4 @@
-/* For a host that can wait only on sockets of its own, such as nginx: it connects to us, and the engine rings it. */
+/* For a host that can wait only on sockets of its own, such as nginx: it connects to us, and the engine wakes it. */
 #include "bind/bind.h"
 #include "gate/backend.h"
 

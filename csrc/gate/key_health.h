@@ -4,8 +4,7 @@
 
 #include "gate/ledger.h"
 
-/* Puts a key on trial if nobody has used it lately, and lets one probe through a closed account when its time has come.
- */
+/* Puts a key on trial if nobody has used it lately, or if it is closed and the time for a probe has come. */
 void su_key_health_review(struct su_key_health *health, bool fresh_start, double now);
 
 /* A trial attempt was accepted. */

@@ -1,13 +1,18 @@
 /* Turns jansson's tree into Lua values, keeping integers, floats, empty arrays and null apart. */
-#include "bind/bind.h"
 #include "json/depth.h"
+#include "json/json.h"
 
+#include <float.h>
 #include <jansson.h>
 
+/* Places on the Lua stack. */
 enum { TREE = 1, ARRAY_MARK, MAKE_INT64 };
 
+enum { LUA_SLOTS_PER_LEVEL = 4 };
+
+/* On LuaJIT, an integer that no double can hold is made by make_int64(high, low). */
 static void push_integer(lua_State *L, json_int_t value) {
-    const json_int_t exact = (json_int_t)1 << 53;
+    const json_int_t exact = (json_int_t)1 << DBL_MANT_DIG;
     if (lua_isnoneornil(L, MAKE_INT64) || (value >= -exact && value <= exact)) {
         lua_pushinteger(L, (lua_Integer)value);
         return;
@@ -22,7 +27,7 @@ static void push_value(lua_State *L, json_t *value) {
     const char *key;
     size_t index;
     json_t *item;
-    luaL_checkstack(L, 4, "JSON is nested too deeply");
+    luaL_checkstack(L, LUA_SLOTS_PER_LEVEL, "JSON is nested too deeply");
     switch (json_typeof(value)) {
     case JSON_OBJECT:
         lua_createtable(L, 0, (int)json_object_size(value));

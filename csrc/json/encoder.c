@@ -1,19 +1,32 @@
 /* Writes Lua values as JSON: exact numbers, valid UTF-8, and keys in a fixed order, so equal values give equal text. */
-#include "bind/bind.h"
 #include "json/depth.h"
+#include "json/json.h"
 #include "json/quote.h"
 
+#include <float.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { VALUE = 1, ARRAY_MARK, AS_RECORD, NUMBER_SIZE = 32 };
+/* Places on the Lua stack. */
+enum { VALUE = 1, ARRAY_MARK, AS_RECORD };
+
+enum {
+    NUMBER_SIZE = 32,
+    LUA_SLOTS_PER_LEVEL = 6,
+    SPARE_HOLES = 8,  /* an array may have this many more holes than items */
+    USUAL_SIZE = 500, /* room for most values, which saves growing step by step */
+    USUAL_KEYS = 12,
+};
+
+/* A record's line is easier to read with its address first and its body last. */
+enum rank { RANK_URL = -2, RANK_OK, RANK_OTHER, RANK_BODY };
 
 struct key {
     const char *name; /* NULL for a number, which is then in `number` and spelt in `digits` */
     size_t size;
-    int rank;
+    enum rank rank;
     lua_Number number;
     char digits[NUMBER_SIZE];
 };
@@ -41,6 +54,7 @@ static void put_string(struct encoder *encoder, const char *text, size_t size) {
     need(encoder, su_json_quote(&encoder->out, text, size, true) == SU_QUOTED);
 }
 
+/* Returns whether the number is an integer. On LuaJIT, that is any whole number that a double holds exactly. */
 static bool get_integer(lua_State *L, int index, long long *value) {
 #if LUA_VERSION_NUM == 501
     lua_Number number = lua_tonumber(L, index);
@@ -62,7 +76,7 @@ static void spell_number(lua_State *L, int index, char text[NUMBER_SIZE]) {
     double number = lua_tonumber(L, index);
     if (!isfinite(number))
         luaL_error(L, "JSON has no NaN or infinity");
-    for (int digits = 15; digits <= 17; digits++)
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++)
         if (snprintf(text, NUMBER_SIZE, "%.*g", digits, number) > 0 && strtod(text, NULL) == number)
             break;
     char *point = text + strspn(text, "-0123456789"); /* the host's locale may have made it a comma */
@@ -74,16 +88,19 @@ static void spell_number(lua_State *L, int index, char text[NUMBER_SIZE]) {
 
 /* Returns the length of the table on top as an array, or -1 if it is an object. Small holes become null. */
 static lua_Integer array_length(lua_State *L) {
-    long long count = 0, last = 0, index;
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1), count++) {
+    long long count = 0;
+    long long last = 0;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        long long index;
         if (lua_type(L, -2) != LUA_TNUMBER || !get_integer(L, -2, &index) || index < 1) {
             lua_pop(L, 2);
             return -1;
         }
+        count++;
         last = MAX(last, index);
     }
     if (count > 0)
-        return last <= 2 * count + 8 ? (lua_Integer)last : -1;
+        return last <= 2 * count + SPARE_HOLES ? (lua_Integer)last : -1;
     if (!lua_getmetatable(L, -1))
         return -1;
     bool marked = lua_rawequal(L, -1, ARRAY_MARK);
@@ -94,7 +111,8 @@ static lua_Integer array_length(lua_State *L) {
 static void put_array(struct encoder *encoder, lua_Integer length) {
     put(encoder, "[");
     for (lua_Integer i = 1; i <= length; i++) {
-        put(encoder, i > 1 ? "," : "");
+        if (i > 1)
+            put(encoder, ",");
         lua_rawgeti(encoder->L, -1, (int)i);
         put_value(encoder);
     }
@@ -107,22 +125,32 @@ static const char *key_text(const struct key *key) {
 
 static int compare_keys(const void *left, const void *right) {
     const struct key *a = left, *b = right;
-    int order = a->rank != b->rank ? a->rank - b->rank : memcmp(key_text(a), key_text(b), MIN(a->size, b->size));
-    return order ? order : (a->size > b->size) - (a->size < b->size);
+    if (a->rank != b->rank)
+        return a->rank - b->rank;
+    int order = memcmp(key_text(a), key_text(b), MIN(a->size, b->size));
+    if (order != 0 || a->size == b->size)
+        return order;
+    return a->size < b->size ? -1 : 1;
 }
 
-/* A record's line is easier to read with its address first and its body last. */
-static int rank(const char *name) {
-    return strcmp(name, "url") == 0 ? -2 : strcmp(name, "ok") == 0 ? -1 : strcmp(name, "body") == 0;
+static enum rank rank_in_record(const char *name) {
+    if (strcmp(name, "url") == 0)
+        return RANK_URL;
+    if (strcmp(name, "ok") == 0)
+        return RANK_OK;
+    if (strcmp(name, "body") == 0)
+        return RANK_BODY;
+    return RANK_OTHER;
 }
 
 static void collect_keys(struct encoder *encoder) {
     lua_State *L = encoder->L;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        struct key key = {0};
+        struct key key = {.rank = RANK_OTHER};
         if (lua_type(L, -2) == LUA_TSTRING) {
             key.name = lua_tolstring(L, -2, &key.size);
-            key.rank = encoder->as_record ? rank(key.name) : 0;
+            if (encoder->as_record)
+                key.rank = rank_in_record(key.name);
         } else if (lua_type(L, -2) == LUA_TNUMBER) {
             key.number = lua_tonumber(L, -2);
             spell_number(L, -2, key.digits);
@@ -156,7 +184,7 @@ static void put_bytes(struct encoder *encoder, const struct key *key) {
         out->size += EVP_EncodeBlock((unsigned char *)out->data + out->size, (const unsigned char *)bytes, (int)size);
         put(encoder, "\",");
         put_string(encoder, key_text(key), key->size);
-        out->size--;
+        out->size--; /* reopens the key's quotes */
         put(encoder, "_encoding\":\"base64\"");
     }
     lua_pop(encoder->L, 1);
@@ -172,7 +200,8 @@ static void put_object(struct encoder *encoder) {
     for (size_t at = start; at < end; at += sizeof(struct key)) {
         struct key key;
         memcpy(&key, encoder->keys.data + at, sizeof key);
-        put(encoder, at > start ? "," : "");
+        if (at > start)
+            put(encoder, ",");
         put_string(encoder, key_text(&key), key.size);
         put(encoder, ":");
         push_key(encoder->L, &key);
@@ -187,7 +216,8 @@ static void put_object(struct encoder *encoder) {
 }
 
 static void put_table(struct encoder *encoder) {
-    if (++encoder->depth > encoder->depth_limit || !lua_checkstack(encoder->L, 6))
+    encoder->depth++;
+    if (encoder->depth > encoder->depth_limit || !lua_checkstack(encoder->L, LUA_SLOTS_PER_LEVEL))
         luaL_error(encoder->L, "cannot write JSON that is nested over %d deep, or that contains itself",
                    encoder->depth_limit);
     lua_Integer length = array_length(encoder->L);
@@ -206,7 +236,9 @@ static void put_other(struct encoder *encoder) {
         return;
     }
     const char *type = luaL_typename(L, -1);
-    const char *text = strcmp(type, "cdata") == 0 && luaL_callmeta(L, -1, "__tostring") ? lua_tostring(L, -1) : "";
+    const char *text = "";
+    if (strcmp(type, "cdata") == 0 && luaL_callmeta(L, -1, "__tostring"))
+        text = lua_tostring(L, -1);
     size_t digits = strspn(text, "-0123456789");
     if (digits == 0)
         luaL_error(L, "cannot write a %s as JSON", type);
@@ -242,7 +274,8 @@ static int write_value(lua_State *L) {
     struct encoder *encoder = lua_touserdata(L, -1);
     lua_pushvalue(L, VALUE);
     put_value(encoder);
-    put(encoder, encoder->as_record ? "\n" : "");
+    if (encoder->as_record)
+        put(encoder, "\n");
     lua_pushlstring(L, encoder->out.data, encoder->out.size);
     return 1;
 }
@@ -254,9 +287,8 @@ static int encode(lua_State *L) {
     lua_pushcfunction(L, write_value);
     lua_insert(L, 1);
     lua_pushlightuserdata(L, &encoder);
-    /* Enough for most values, which saves growing step by step. */
-    su_buffer_reserve(&encoder.out, 500);
-    su_buffer_reserve(&encoder.keys, 12 * sizeof(struct key));
+    su_buffer_reserve(&encoder.out, USUAL_SIZE);
+    su_buffer_reserve(&encoder.keys, USUAL_KEYS * sizeof(struct key));
     int failed = lua_pcall(L, ARRAY_MARK + 1, 1, 0);
     su_buffer_free(&encoder.out);
     su_buffer_free(&encoder.keys);

@@ -1,3 +1,4 @@
+/* Runs hiredis's asynchronous client on the engine's poller. */
 #include "native/redis/connection.h"
 
 #include <fcntl.h>
@@ -7,12 +8,14 @@
 
 static void set_problem(struct su_connection *connection, const char *problem) {
     if (!connection->problem[0])
-        snprintf(connection->problem, sizeof connection->problem, "%.99s", problem);
+        snprintf(connection->problem, sizeof connection->problem, "%.*s", SU_PROBLEM_SIZE - 1, problem);
 }
 
 static void set_events(struct su_connection *connection, int events) {
-    if (events != connection->events)
-        su_poller_watch(connection->poller, connection->fd, connection->events = events, &connection->watch);
+    if (events == connection->events)
+        return;
+    connection->events = events;
+    su_poller_watch(connection->poller, connection->fd, events, &connection->watch);
 }
 
 static void add_read(void *connection) {
@@ -45,7 +48,7 @@ static void on_ready(struct su_watch *watch, int fd, int events) {
     (void)fd;
     if (events & SU_READ)
         redisAsyncHandleRead(connection->context);
-    if (events & SU_WRITE && connection->context)
+    if ((events & SU_WRITE) && connection->context)
         redisAsyncHandleWrite(connection->context);
 }
 
@@ -66,7 +69,7 @@ static void on_setup_reply(redisAsyncContext *context, void *pointer, void *conn
 
 static bool connect_now(struct su_connection *connection) {
     const struct su_address *address = &connection->address;
-    redisAsyncContext *context = redisAsyncConnect(address->host, address->port);
+    redisAsyncContext *context = redisAsyncConnect(address->server, address->port);
     connection->problem[0] = '\0';
     if (!context || context->err) {
         set_problem(connection, context ? context->errstr : "out of memory");
@@ -102,7 +105,8 @@ bool su_connection_send(struct su_connection *connection, redisCallbackFn *callb
         set_problem(connection, "the connection is closing");
         return false;
     }
-    if (connection->unanswered++ == 0)
+    connection->unanswered++;
+    if (connection->unanswered == 1)
         su_poller_set_timeout(connection->poller, &connection->deadline, connection->reply_timeout);
     return true;
 }
@@ -120,9 +124,11 @@ bool su_connection_replied(struct su_connection *connection, const redisAsyncCon
 }
 
 void su_connection_wait(struct su_connection *connection, double deadline) {
-    struct pollfd wanted = {.fd = connection->fd,
-                            .events = (short)(POLLIN | (connection->events & SU_WRITE ? POLLOUT : 0))};
-    if (poll(&wanted, 1, (int)MAX(1, (deadline - su_now()) * 1000)) > 0)
+    struct pollfd wanted = {.fd = connection->fd, .events = POLLIN};
+    if (connection->events & SU_WRITE)
+        wanted.events |= POLLOUT;
+    int milliseconds = (int)MAX(1, (deadline - su_now()) * 1000);
+    if (poll(&wanted, 1, milliseconds) > 0)
         on_ready(&connection->watch, connection->fd, wanted.revents == POLLOUT ? SU_WRITE : SU_READ);
 }
 

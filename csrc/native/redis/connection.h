@@ -7,9 +7,12 @@
 #include <hiredis/async.h>
 
 struct su_address {
-    char host[256], user[128], password[512];
+    char server[256]; /* its name or IP address */
+    char user[128], password[512];
     int port, database;
 };
+
+enum { SU_PROBLEM_SIZE = 100 };
 
 struct su_connection {
     /* Set by the owner. */
@@ -17,11 +20,13 @@ struct su_connection {
     struct su_poller *poller;
     double reply_timeout; /* seconds without a reply, after which the connection counts as dead */
 
-    char problem[100]; /* why the last command got no reply */
+    char problem[SU_PROBLEM_SIZE]; /* why the last command got no reply */
     redisAsyncContext *context;
     struct su_watch watch;
     struct su_timer deadline;
-    int fd, events, unanswered;
+    int fd;
+    int events;     /* that hiredis waits for */
+    int unanswered; /* commands */
 };
 
 /*

@@ -9,9 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* In seconds. */
 static const double REPLY_TIMEOUT = 2, RETRY_GAP = 0.25, LEAVE_SECONDS = 0.3;
 
-/* Returns whether it swapped, Redis's time, and otherwise what is there. An empty edit only reads. */
+/*
+ * Takes the version that was edited, which is the ledger's first 8 bytes, and the edit. An empty edit only reads.
+ * A ledger that nobody edits expires after an hour.
+ */
 static const char SWAP[] = "local stored, time = redis.call('GET', KEYS[1]) or '', redis.call('TIME')\n"
                            "if ARGV[2] == '' or stored:sub(1, 8) ~= ARGV[1] then\n"
                            "  return {0, time[1], time[2], stored}\n"
@@ -20,15 +24,24 @@ static const char SWAP[] = "local stored, time = redis.call('GET', KEYS[1]) or '
                            "redis.call('PUBLISH', KEYS[1], ARGV[2])\n"
                            "return {1, time[1], time[2], ''}";
 
+/* The parts of its reply. REPLY_STORED is what Redis holds, unless it swapped. */
+enum { REPLY_SWAPPED, REPLY_SECONDS, REPLY_MICROSECONDS, REPLY_STORED, REPLY_PARTS };
+
+/* The parts of a published message. */
+enum { MESSAGE_KIND, MESSAGE_CHANNEL, MESSAGE_CONTENT, MESSAGE_PARTS };
+
 struct redis_backend {
     struct su_backend backend;
     struct su_connection commands, subscription;
     struct su_timer retry;
     char key[64];
-    bool current; /* `latest` and the clock have been read since the last failure */
-    bool asking, committing, closing;
-    double asked_at, clock_offset;
-    char version[sizeof(uint64_t)];
+    bool current;    /* `latest` and the clock have been read since the last failure */
+    bool swapping;   /* SWAP has been sent, and not answered */
+    bool committing; /* the owner waits to learn whether its edit is accepted */
+    bool closing;
+    double swap_sent_at;
+    double clock_offset;            /* Redis's time less ours */
+    char version[sizeof(uint64_t)]; /* of what Redis holds, even if that is damaged */
     size_t version_size;
     struct su_ledger latest, edited;
 };
@@ -39,7 +52,7 @@ static void signal_owner(struct redis_backend *self, enum su_backend_signal sign
 }
 
 /* If Redis has lost the ledger, our copy stays and is written back. */
-static void take(struct redis_backend *self, const void *bytes, size_t size) {
+static void set_latest(struct redis_backend *self, const void *bytes, size_t size) {
     self->version_size = MIN(size, sizeof self->version);
     memcpy(self->version, bytes, self->version_size);
     if (!su_ledger_load(&self->latest, bytes, size))
@@ -50,7 +63,7 @@ static void fail(struct redis_backend *self, const char *problem) {
     const struct su_address *address = &self->commands.address;
     if (!self->backend.trouble[0])
         snprintf(self->backend.trouble, sizeof self->backend.trouble,
-                 "cannot use Redis at %.40s:%d (%.80s); sending nothing new until it is back", address->host,
+                 "cannot use Redis at %.40s:%d (%.80s); sending nothing new until it is back", address->server,
                  address->port, problem);
     self->current = false;
     su_timer_set(&self->backend.poller->timers, &self->retry, su_now() + RETRY_GAP);
@@ -59,59 +72,76 @@ static void fail(struct redis_backend *self, const char *problem) {
 static void on_published(redisAsyncContext *context, void *pointer, void *owner) {
     struct redis_backend *self = owner;
     const redisReply *reply = pointer;
-    if (!su_connection_replied(&self->subscription, context, reply) || reply->elements != 3 || !reply->element[2]->str)
+    if (!su_connection_replied(&self->subscription, context, reply))
         return;
-    /* Two connections keep no order between them, so subscription may be older than our own last edit. */
-    const redisReply *message = reply->element[2];
+    if (reply->elements != MESSAGE_PARTS || !reply->element[MESSAGE_CONTENT]->str)
+        return;
+    /* Two connections keep no order between them, so a message may be older than our own last edit. */
+    const redisReply *message = reply->element[MESSAGE_CONTENT];
     if (su_ledger_serial(message->str, message->len) > self->latest.serial) {
-        take(self, message->str, message->len);
+        set_latest(self, message->str, message->len);
         signal_owner(self, SU_BACKEND_CHANGED);
     }
+}
+
+/* Returns whether our edit counts. */
+static bool read_swap_reply(struct redis_backend *self, redisReply *const *parts) {
+    double seconds = (double)strtoll(parts[REPLY_SECONDS]->str, NULL, 10);
+    double microseconds = (double)strtoll(parts[REPLY_MICROSECONDS]->str, NULL, 10);
+    /* If this process was stopped meanwhile, neither the time nor the slots can be relied on. */
+    self->current = su_now() - self->swap_sent_at < REPLY_TIMEOUT;
+    self->clock_offset = seconds + microseconds / 1e6 - su_now();
+    self->backend.trouble[0] = '\0';
+    if (!parts[REPLY_SWAPPED]->integer) {
+        set_latest(self, parts[REPLY_STORED]->str, parts[REPLY_STORED]->len);
+        return false;
+    }
+    if (self->edited.serial > self->latest.serial)
+        set_latest(self, &self->edited, su_ledger_size(&self->edited));
+    return self->current;
 }
 
 static void on_swapped(redisAsyncContext *context, void *pointer, void *owner) {
     struct redis_backend *self = owner;
     const redisReply *reply = pointer;
-    bool was_commit = self->committing, swapped = false;
-    self->asking = self->committing = false;
+    enum su_backend_signal signal = self->committing ? SU_BACKEND_REJECTED : SU_BACKEND_CHANGED;
+    self->swapping = false;
+    self->committing = false;
     if (!su_connection_replied(&self->commands, context, reply)) {
         fail(self, self->commands.problem);
         if (!self->closing)
             su_connection_close(&self->subscription);
-    } else if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 4) {
+    } else if (reply->type != REDIS_REPLY_ARRAY || reply->elements != REPLY_PARTS) {
         fail(self, reply->str ? reply->str : "an unexpected reply");
-    } else {
-        redisReply *const *parts = reply->element;
-        double time = (double)strtoll(parts[1]->str, NULL, 10) + (double)strtoll(parts[2]->str, NULL, 10) / 1e6;
-        /* If this process was paused meanwhile, neither the time nor the slots can be relied on. */
-        self->current = su_now() - self->asked_at < REPLY_TIMEOUT;
-        self->clock_offset = time - su_now();
-        self->backend.trouble[0] = '\0';
-        swapped = parts[0]->integer && self->current;
-        if (!parts[0]->integer)
-            take(self, parts[3]->str, parts[3]->len);
-        else if (self->edited.serial > self->latest.serial)
-            take(self, &self->edited, su_ledger_size(&self->edited));
+    } else if (read_swap_reply(self, reply->element)) {
+        signal = SU_BACKEND_ACCEPTED;
     }
-    signal_owner(self, swapped ? SU_BACKEND_ACCEPTED : was_commit ? SU_BACKEND_REJECTED : SU_BACKEND_CHANGED);
+    signal_owner(self, signal);
 }
 
+static void subscribe(struct redis_backend *self) {
+    const char *words[] = {"SUBSCRIBE", self->key};
+    su_connection_send(&self->subscription, on_published, self, SU_COUNT(words), words, NULL);
+}
+
+/* Offers Redis `size` bytes of the edited ledger. */
 static void swap(struct redis_backend *self, size_t size) {
     const char *words[] = {"EVAL", SWAP, "1", self->key, self->version, (const char *)&self->edited};
-    const size_t sizes[] = {4, sizeof SWAP - 1, 1, strlen(self->key), self->version_size, size};
-    self->asked_at = su_now();
-    self->asking = su_connection_send(&self->commands, on_swapped, self, 6, words, sizes);
-    if (!self->asking)
+    const size_t sizes[] = {strlen(words[0]),  strlen(SWAP),       strlen(words[2]),
+                            strlen(self->key), self->version_size, size};
+    self->swap_sent_at = su_now();
+    self->swapping = su_connection_send(&self->commands, on_swapped, self, SU_COUNT(words), words, sizes);
+    if (!self->swapping)
         fail(self, self->commands.problem);
     else if (!self->subscription.context && !self->closing)
-        su_connection_send(&self->subscription, on_published, self, 2, (const char *[]){"SUBSCRIBE", self->key}, NULL);
+        subscribe(self);
 }
 
 static struct su_ledger *begin(struct su_backend *backend, double *now) {
     struct redis_backend *self = (struct redis_backend *)backend;
-    if (!self->current && !self->asking && !self->retry.order)
+    if (!self->current && !self->swapping && !su_timer_is_set(&self->retry))
         swap(self, 0);
-    if (!self->current || self->asking)
+    if (!self->current || self->swapping)
         return NULL;
     *now = su_now() + self->clock_offset;
     su_ledger_copy(&self->edited, &self->latest);
@@ -141,14 +171,16 @@ static void on_retry(struct su_timer *timer) {
 static void open_backend(struct su_backend *backend, const char *name) {
     struct redis_backend *self = (struct redis_backend *)backend;
     snprintf(self->key, sizeof self->key, "su:gate%d:%s", SU_LEDGER_FORMAT, name);
-    self->commands.poller = self->subscription.poller = backend->poller;
+    self->commands.poller = backend->poller;
+    self->subscription.poller = backend->poller;
 }
 
 /* The engine has stopped turning, so this waits for Redis by itself, briefly. If it fails, the lease runs out. */
 static void leave_ledger(struct redis_backend *self) {
-    double now, give_up_at = su_now() + LEAVE_SECONDS;
+    double now;
+    double give_up_at = su_now() + LEAVE_SECONDS;
     while (self->current && self->commands.context && su_now() < give_up_at) {
-        if (self->asking) {
+        if (self->swapping) {
             su_connection_wait(&self->commands, give_up_at);
         } else if (begin(&self->backend, &now)) {
             su_gate_dismiss(&self->edited, self->backend.member, now);
@@ -174,7 +206,8 @@ struct su_backend *su_redis_backend(const struct su_address *address) {
     if (!self)
         return NULL;
     self->backend = (struct su_backend){.open = open_backend, .begin = begin, .commit = commit, .close = close_backend};
-    self->commands = self->subscription = (struct su_connection){.address = *address, .reply_timeout = REPLY_TIMEOUT};
+    self->commands = (struct su_connection){.address = *address, .reply_timeout = REPLY_TIMEOUT};
+    self->subscription = self->commands;
     self->retry.fire = on_retry;
     su_ledger_init(&self->latest);
     return &self->backend;

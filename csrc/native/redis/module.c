@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double REPLY_TIMEOUT = 10;
+static const double REPLY_TIMEOUT = 10; /* in seconds */
 
 /* Lasts until its engine stops. */
 struct client {
@@ -14,7 +14,7 @@ struct client {
     struct su_order opening;
     struct su_engine *engine;
     struct su_connection connection;
-    struct su_timer beat;
+    struct su_timer heartbeat_timer;
     struct command *heartbeat;
 };
 
@@ -22,9 +22,9 @@ struct command {
     struct su_order order;
     struct su_event event;
     struct client *client;
-    double every; /* for a heartbeat */
+    double every; /* seconds between heartbeats, or 0 for a command that is sent once */
     redisReply *reply;
-    char problem[sizeof((struct su_connection *)0)->problem];
+    char problem[SU_PROBLEM_SIZE];
     int count;
     const char **words;
     size_t sizes[];
@@ -65,7 +65,7 @@ static void release_command(struct su_event *event) {
     free(command);
 }
 
-static void answer(struct command *command) {
+static void emit_result(struct command *command) {
     memcpy(command->problem, command->client->connection.problem, sizeof command->problem);
     su_engine_emit(command->client->engine, &command->event);
 }
@@ -74,20 +74,21 @@ static void answer(struct command *command) {
 static void on_reply(redisAsyncContext *context, void *pointer, void *data) {
     struct command *command = data;
     redisReply *reply = pointer;
-    if (su_connection_replied(&command->client->connection, context, reply) &&
-        (command->reply = malloc(sizeof *reply))) {
+    if (su_connection_replied(&command->client->connection, context, reply))
+        command->reply = malloc(sizeof *reply);
+    if (command->reply) {
         *command->reply = *reply;
         *reply = (redisReply){.type = REDIS_REPLY_NIL};
     }
-    answer(command);
+    emit_result(command);
 }
 
 static void on_heartbeat_reply(redisAsyncContext *context, void *reply, void *connection) {
     su_connection_replied(connection, context, reply);
 }
 
-static void on_beat(struct su_timer *timer) {
-    struct client *client = SU_OWNER(timer, struct client, beat);
+static void send_heartbeat(struct su_timer *timer) {
+    struct client *client = SU_OWNER(timer, struct client, heartbeat_timer);
     struct command *command = client->heartbeat;
     su_connection_send(&client->connection, on_heartbeat_reply, &client->connection, command->count, command->words,
                        command->sizes);
@@ -97,9 +98,9 @@ static void on_beat(struct su_timer *timer) {
 static void set_heartbeat(struct client *client, struct command *command) {
     free(client->heartbeat);
     client->heartbeat = command;
-    su_timer_set(&client->connection.poller->timers, &client->beat, SU_NEVER);
+    su_timer_set(&client->connection.poller->timers, &client->heartbeat_timer, SU_NEVER);
     if (command && command->count)
-        on_beat(&client->beat);
+        send_heartbeat(&client->heartbeat_timer);
 }
 
 static void on_ordered(struct su_order *order) {
@@ -108,16 +109,17 @@ static void on_ordered(struct su_order *order) {
         set_heartbeat(command->client, command);
     else if (!su_connection_send(&command->client->connection, on_reply, command, command->count, command->words,
                                  command->sizes))
-        answer(command);
+        emit_result(command);
 }
 
-/* One block holds the command, its sizes, its pointers and its words, taken from the list at index 4. */
+/* One block holds the command, its sizes, its pointers and its words. */
 static void order_command(lua_State *L, int64_t id, double every) {
-    struct su_engine *engine = su_check_engine(L, 1)->engine;
-    int count = (int)lua_rawlen(L, 4);
-    size_t total = 0, size;
+    enum { ENGINE = 1, CLIENT = 2, WORDS = 4 };
+    struct su_engine *engine = su_check_engine(L, ENGINE)->engine;
+    int count = (int)lua_rawlen(L, WORDS);
+    size_t total = 0;
     for (int i = 1; i <= count; i++) {
-        lua_rawgeti(L, 4, i);
+        lua_rawgeti(L, WORDS, i);
         luaL_checktype(L, -1, LUA_TSTRING);
         total += lua_rawlen(L, -1);
         lua_pop(L, 1);
@@ -130,14 +132,15 @@ static void order_command(lua_State *L, int64_t id, double every) {
     *command = (struct command){
         .order.run = on_ordered,
         .event = {.type = SU_FOREIGN, .id = id, .release = release_command, .unpack = unpack_reply},
-        .client = lua_touserdata(L, 2),
+        .client = lua_touserdata(L, CLIENT),
         .every = every,
         .count = count,
         .words = (const char **)(command->sizes + count),
     };
     char *space = (char *)(command->words + count);
     for (int i = 0; i < count; i++) {
-        lua_rawgeti(L, 4, i + 1);
+        lua_rawgeti(L, WORDS, i + 1);
+        size_t size;
         const char *word = lua_tolstring(L, -1, &size);
         command->words[i] = space;
         command->sizes[i] = size;
@@ -169,7 +172,7 @@ static void copy_field(lua_State *L, const char *name, char *to, size_t size) {
 /* From the table on top. */
 static struct su_address check_address(lua_State *L) {
     struct su_address address;
-    copy_field(L, "host", address.host, sizeof address.host);
+    copy_field(L, "host", address.server, sizeof address.server);
     copy_field(L, "user", address.user, sizeof address.user);
     copy_field(L, "password", address.password, sizeof address.password);
     lua_getfield(L, -1, "port");
@@ -201,7 +204,7 @@ static int connect_to(lua_State *L) {
     *client = (struct client){
         .service.close = close_client,
         .opening.run = on_opening,
-        .beat.fire = on_beat,
+        .heartbeat_timer.fire = send_heartbeat,
         .engine = engine,
         .connection = {.address = address, .poller = su_engine_poller(engine), .reply_timeout = REPLY_TIMEOUT},
     };
