@@ -46,7 +46,7 @@ for _, provider in ipairs { "scrapeunblocker", "zenrows" } do
       local client = client_of(sim, {})
       local task = su.spawn(jobs.fetch_all, client, jobs.urls(100000))
       await(function() return sim:stats().peak == 70 end)
-      assert.is_true(sim:stats().refused <= (provider == "zenrows" and 0 or 20))
+      assert.at_most(provider == "zenrows" and 0 or 20, sim:stats().refused)
       sim:set { stranger = 35 }
       await(function() return math.abs(client:stats().limit - 35) <= 1 end)
       sim:set { stranger = 0 }
@@ -114,7 +114,7 @@ describe("the gate", function()
     assert(client:fetch("https://a.test/2"))
   end)
 
-  it("lets no send past it when reused connections die, and gets the slots back", function()
+  it("lets no attempt past it when reused connections die, and gets the slots back", function()
     local sim = servers.sim { limit = 10, latency = 0.05, drop_reused = 15 }
     local client = sim:client { concurrency = 10, retry = false }
     local counts, stats = jobs.fetch_all(client, jobs.urls(200)), sim:stats()
@@ -186,7 +186,7 @@ describe("the gate", function()
     assert.equal("not_found", select(2, client:fetch("https://a.test/?sim_error=not_found")).kind)
     local stats = client:stats()
     assert.same({ 7, 1 }, { stats.credits, stats.billed_failures })
-    assert.is_true(stats.cost > 0)
+    assert.at_least(1e-9, stats.cost)
   end)
 
   it("lets a retry adopt what the last of a budget has bought", function()

@@ -1,4 +1,4 @@
--- One contract for every place where slots can be counted.
+-- One contract for each of the gate's backends.
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
 local su = require "su"
@@ -53,7 +53,7 @@ for kind, make_gate in pairs(GATES) do
         for _, request in ipairs(log) do
           counts[request.params.url:sub(-1)] = (counts[request.params.url:sub(-1)] or 0) + 1
         end
-        assert.is_true(math.min(counts.a, counts.b, counts.c) > #log / 4)
+        assert.at_least(math.floor(#log / 4) + 1, math.min(counts.a, counts.b, counts.c))
         assert.equal(0, sim:stats().refused)
       end)
 
