@@ -32,8 +32,8 @@ local function stop_for(seconds, process)
   return process:signal("cont")
 end
 
-local function await_in_flight(sim, count)
-  system.eventually(function() return sim:stats().in_flight == count end)
+local function await_sent(sim, count)
+  system.eventually(function() return sim:stats().requests >= count end)
 end
 
 describe("a process that was stopped", function()
@@ -47,7 +47,7 @@ describe("a process that was stopped", function()
     it("for longer than the time limit reads all that came over " .. over, function()
       local sim = servers.sim { limit = case.count, latency = 2, spread = 0, page_bytes = case.bytes }
       local process = start_fetching(case.tls and servers.tls(sim) or sim, case.count, 4, case.protocol)
-      await_in_flight(sim, case.count)
+      await_sent(sim, case.count)
       assert.equal(("%d %d bytes\n"):format(case.count, case.bytes), stop_for(4.2, process):wait():out())
       assert.equal(case.count, sim:stats().requests)
     end)
@@ -57,7 +57,7 @@ describe("a process that was stopped", function()
     it(("reads what came over %s before the server closed the idle connections"):format(protocol), function()
       local sim = servers.sim { limit = 20, latency = 1.5, spread = 0, page_bytes = 9000 }
       local process = start_fetching(servers.tls(sim, { config = "keepalive_timeout 500ms;" }), 20, 60, protocol)
-      await_in_flight(sim, 20)
+      await_sent(sim, 20)
       assert.equal("20 9000 bytes\n", stop_for(2.5, process):wait():out())
     end)
   end
@@ -67,7 +67,7 @@ describe("a process that was stopped", function()
     local no_retries = system.write(nil, "return false")
     local process =
       sim:start { "fetch", "--concurrency", 100, "--timeout", 3, "--policy", no_retries, "-i", jobs.list(100) }
-    await_in_flight(sim, 100)
+    await_sent(sim, 100)
     assert.same({ ok = 100 }, jobs.outcomes(stop_for(3.2, process):wait():out()))
     assert.equal(100, sim:stats().requests)
   end)
@@ -75,7 +75,7 @@ describe("a process that was stopped", function()
   it("still ends a transfer at its time limit", function()
     local sim = servers.sim { latency = 1000 }
     local process = start_fetching(sim, 3, 1.5, "HTTP/1.1")
-    await_in_flight(sim, 3)
+    await_sent(sim, 3)
     assert.equal("3 timeout\n", stop_for(1, process):wait():out())
   end)
 
