@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#if LIBCURL_VERSION_NUM < 0x075700
-#error "su-lua needs libcurl 7.87 or later"
+#if LIBCURL_VERSION_NUM < 0x075801
+#error "su-lua needs libcurl 7.88.1 or later"
 #endif
 
 enum { CONNECT_SECONDS = 10, IDLE_SECONDS = 3 };
