@@ -135,6 +135,7 @@ static void on_done(struct su_transfer *transfer) {
     if (transfer->sent)
         attempt->seconds = su_run_clock_read(&account->poller->run_clock) - attempt->sent_at;
     su_attempt_classify(attempt, account->classifier, account->secrets);
+    su_attempt_keep(attempt);
     if (attempt->spec.takes_slot) {
         struct su_report report = {.outcome = verdict->outcome,
                                    .slot = attempt->slot,

@@ -41,7 +41,7 @@ static size_t count_lines(const char *text) {
 /* One block holds the attempt, then its list of headers, then all its strings. */
 struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
     struct su_attempt_spec own = *spec;
-    const char **texts[] = {&own.method, &own.url, &own.cacert, &own.site, &own.mode, &own.allowed};
+    const char **texts[] = {&own.method, &own.url, &own.cacert, &own.site, &own.mode, &own.allowed, &own.label};
     size_t size = (strlen(own.headers) + 1) + (own.payload.size + 1);
     for (size_t i = 0; i < SU_COUNT(texts); i++)
         if (*texts[i])
@@ -126,4 +126,27 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
     /* The message came out of JSON, where the key may have been escaped. */
     char *message = attempt->verdict.error.message;
     redact(message, strlen(message), secrets[SU_PLAIN_KEY]);
+}
+
+static struct su_span span_of(const char *text) {
+    return (struct su_span){text, strlen(text)};
+}
+
+void su_attempt_keep(struct su_attempt *attempt) {
+    const struct su_transfer *transfer = &attempt->transfer;
+    const struct su_error *error = &attempt->verdict.error;
+    if (!attempt->spec.inbox || transfer->fault)
+        return;
+    struct su_inbox_entry entry = {
+        .status = error->status,
+        .rule = error->rule,
+        .parts = {[SU_INBOX_LABEL] = span_of(attempt->spec.label),
+                  [SU_INBOX_KIND] = span_of(error->kind),
+                  [SU_INBOX_CODE] = span_of(error->code),
+                  [SU_INBOX_REQUEST_ID] = span_of(error->request_id),
+                  [SU_INBOX_MESSAGE] = span_of(error->message),
+                  [SU_INBOX_HEAD] = {transfer->head.data, transfer->head.size},
+                  [SU_INBOX_BODY] = {transfer->body.data, transfer->body.size}},
+    };
+    attempt->serial = su_inbox_write(attempt->spec.inbox, &entry);
 }

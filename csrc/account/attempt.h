@@ -3,6 +3,7 @@
 #define SU_ATTEMPT_H
 
 #include "account/classifier.h"
+#include "account/inbox.h"
 #include "http/pool.h"
 #include "loop/engine.h"
 
@@ -21,7 +22,9 @@ struct su_attempt_spec {
     bool fresh_connection;
     int http2_above; /* HTTP/2 is used when there are more slots than this */
     bool takes_slot;
-    bool needs_lease; /* it must not be sent after this process has been out of touch with the others */
+    bool needs_lease;       /* it must not be sent after this process has been out of touch with the others */
+    struct su_inbox *inbox; /* gets the answer, under `label`; or NULL */
+    const char *label;
     int ceiling, max_queue;
     double max_wait;   /* seconds in the queue, after which it fails */
     double timeout;    /* after which the host is told, while the transfer runs on */
@@ -45,6 +48,7 @@ struct su_attempt {
     bool admitted;           /* the gate has let it through */
     double sent_at, seconds; /* on the run clock */
     struct su_verdict verdict;
+    uint64_t serial; /* of its answer in the inbox, or 0 */
 };
 
 /* Returns NULL when memory runs out. Releasing its event frees the attempt. */
@@ -59,5 +63,8 @@ enum { SU_PLAIN_KEY, SU_ESCAPED_KEY, SU_SECRET_COUNT };
 /* Sets the verdict from the finished transfer, after blotting out the secrets wherever the server echoed them. */
 void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier,
                          char *const secrets[SU_SECRET_COUNT]);
+
+/* Writes the classified answer, if one came, in the inbox. */
+void su_attempt_keep(struct su_attempt *attempt);
 
 #endif

@@ -66,15 +66,17 @@ static int open_account(lua_State *L) {
     return 1;
 }
 
-/* submit(engine, account, id, spec, url, site, fresh_connection) */
+/* submit(engine, account, id, spec, url, site, fresh_connection, inbox?, label?) */
 static int submit(lua_State *L) {
-    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION };
+    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, INBOX, LABEL };
     su_check_engine(L, ENGINE);
     struct su_attempt_spec spec = {
         .id = luaL_checkinteger(L, ID),
         .url = luaL_checkstring(L, URL),
         .site = luaL_checkstring(L, SITE),
         .fresh_connection = lua_toboolean(L, FRESH_CONNECTION),
+        .inbox = lua_touserdata(L, INBOX),
+        .label = luaL_optstring(L, LABEL, ""),
         .method = text_or_empty(L, SPEC, "method"),
         .headers = text_or_empty(L, SPEC, "headers"),
         .cacert = text_field(L, SPEC, "cacert", NULL),
@@ -158,6 +160,10 @@ void su_push_answer(lua_State *L, struct su_event *event) {
         set_integer(L, "status", attempt->verdict.error.status);
     if (attempt->verdict.error.kind[0])
         set_failure(L, &attempt->verdict);
+    if (attempt->serial) {
+        lua_pushinteger(L, (lua_Integer)attempt->serial);
+        lua_setfield(L, -2, "serial");
+    }
     set_flag(L, "sent", transfer->sent);
     lua_pushnumber(L, attempt->seconds);
     lua_setfield(L, -2, "seconds");

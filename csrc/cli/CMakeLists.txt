@@ -1,5 +1,5 @@
 su_library(liblua lua.h lua5.4 liblua5.4-dev lua5.4 lua54)
-add_executable(su-lua main.c simulator.c)
+add_executable(su-lua main.c signals.c simulator.c)
 target_link_libraries(su-lua PRIVATE liblua)
 set_target_properties(su-lua PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS su-lua DESTINATION ${SU_BINDIR})

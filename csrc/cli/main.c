@@ -1,8 +1,7 @@
 /* su-lua: a Lua state that finds its modules beside itself, and the things that only a whole process may set. */
+#include "cli/signals.h"
 #include "cli/simulator.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <lauxlib.h>
 #include <limits.h>
 #include <lualib.h>
@@ -12,32 +11,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-enum { EXIT_INTERRUPTED = 130 };
-
-static int interrupt_pipe[2];
-
-static void on_interrupt(int signal) {
-    static const char notice[] = "\nsu-lua: finishing what is in flight; Ctrl-C again quits at once\n";
-    static volatile sig_atomic_t interrupted;
-    int saved = errno;
-    (void)signal;
-    if (interrupted++ || write(interrupt_pipe[1], "!", 1) < 0)
-        _exit(EXIT_INTERRUPTED);
-    if (write(STDERR_FILENO, notice, sizeof notice - 1) < 0)
-        errno = saved;
-}
-
-/* Returns a descriptor that the first Ctrl-C makes readable. The second one quits. */
-static int catch_interrupts(lua_State *L) {
-    if (pipe2(interrupt_pipe, O_CLOEXEC) != 0)
-        return luaL_error(L, "cannot make a pipe: %s", strerror(errno));
-    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    lua_pushinteger(L, interrupt_pipe[0]);
-    return 1;
-}
 
 static void do_nothing(int signal) {
     (void)signal;
@@ -81,8 +54,11 @@ static void find_modules(lua_State *L) {
 }
 
 static int run(lua_State *L) {
-    static const luaL_Reg process[] = {
-        {"catch_interrupts", catch_interrupts}, {"start_simulator", su_start_simulator}, {NULL, NULL}};
+    static const luaL_Reg process[] = {{"catch_interrupts", su_catch_interrupts},
+                                       {"halt", su_halt},
+                                       {"was_signalled", su_was_signalled},
+                                       {"start_simulator", su_start_simulator},
+                                       {NULL, NULL}};
     char **arguments = lua_touserdata(L, 1);
     luaL_openlibs(L);
     lua_gc(L, LUA_GCGEN, 0, 0);

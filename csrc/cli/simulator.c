@@ -1,3 +1,4 @@
+/* Starts the simulator for --sim, as a process of its own. */
 #include "cli/simulator.h"
 
 #include <fcntl.h>

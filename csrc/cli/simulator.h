@@ -1,3 +1,4 @@
+/* The simulator that --sim starts. */
 #ifndef SU_CLI_SIMULATOR_H
 #define SU_CLI_SIMULATOR_H
 

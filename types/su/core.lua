@@ -47,6 +47,8 @@
 ---@field credits? number
 ---@field cost? number
 ---@field cached? boolean
+---@field serial? integer Its place in the inbox.
+---@field label? string Of one that was read from there.
 
 ---@class su.AccountState
 ---@field in_flight integer
@@ -62,8 +64,14 @@
 ---@field start fun(): su.Engine
 ---@field open_account fun(engine: su.Engine, setup: table, backend: string|lightuserdata): lightuserdata
 ---@field account_state fun(engine: su.Engine, account: lightuserdata): su.AccountState
----@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean): lightuserdata
+---@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, inbox?: lightuserdata, label?: string): lightuserdata
 ---@field withdraw fun(engine: su.Engine, attempt: lightuserdata)
+---@field new_inbox fun(engine: su.Engine): lightuserdata
+---@field start_inbox fun(engine: su.Engine, inbox: lightuserdata, path: string, other_path: string, first_serial: number): true?, string?
+---@field stop_inbox fun(engine: su.Engine, inbox: lightuserdata)
+---@field release_inbox fun(engine: su.Engine, inbox: lightuserdata, serial: number)
+---@field watch_handler fun(engine: su.Engine, inbox: lightuserdata, key?: string)
+---@field read_inbox fun(bytes: string): su.Answer[], string?
 ---@field header fun(head: string, name?: string): string?
 ---@field relay_listen fun(engine: su.Engine): string?, string?
 ---@field relay_accept fun(engine: su.Engine, path: string): true?, string?

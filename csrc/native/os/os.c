@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <lualib.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -30,6 +32,53 @@ static int lock(lua_State *L) {
     int fd = fileno(check_file(L));
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     lua_pushboolean(L, flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+    return 1;
+}
+
+/* Makes the file, for its user alone, unless it exists. Whoever opens it next reports any failure. */
+static int create_private(lua_State *L) {
+    int fd = open(luaL_checkstring(L, 1), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        close(fd);
+    return 0;
+}
+
+static int make_private(lua_State *L) {
+    const char *path = luaL_checkstring(L, 1);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        chmod(path, 0600);
+    return 0;
+}
+
+/* copy_mode(to, from), both open files. */
+static int copy_mode(lua_State *L) {
+    FILE *from = *(FILE **)luaL_checkudata(L, 2, LUA_FILEHANDLE);
+    struct stat status;
+    if (fstat(fileno(from), &status) == 0)
+        fchmod(fileno(check_file(L)), status.st_mode & 0777);
+    return 0;
+}
+
+/* The path with its symbolic links followed, or nothing. */
+static int real_path(lua_State *L) {
+    char path[PATH_MAX];
+    if (!realpath(luaL_checkstring(L, 1), path))
+        return 0;
+    lua_pushstring(L, path);
+    return 1;
+}
+
+/* random_hex(digits), up to 32 of them. */
+static int random_hex(lua_State *L) {
+    unsigned char bytes[32];
+    lua_Integer count = luaL_checkinteger(L, 1);
+    luaL_argcheck(L, count > 0 && (size_t)count <= sizeof bytes, 1, "out of range");
+    if (getentropy(bytes, sizeof bytes) != 0)
+        return luaL_error(L, "the system has no random numbers");
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (unsigned char)"0123456789abcdef"[bytes[i] % 16];
+    lua_pushlstring(L, (const char *)bytes, (size_t)count);
     return 1;
 }
 
@@ -112,6 +161,11 @@ static int terminal_width(lua_State *L) {
 SU_EXPORT int luaopen_su_native_os(lua_State *L) {
     static const luaL_Reg functions[] = {{"descriptor", descriptor},
                                          {"lock", lock},
+                                         {"create_private", create_private},
+                                         {"make_private", make_private},
+                                         {"copy_mode", copy_mode},
+                                         {"real_path", real_path},
+                                         {"random_hex", random_hex},
                                          {"truncate", cut},
                                          {"write", write_list},
                                          {"read", read_some},

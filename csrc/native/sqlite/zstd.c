@@ -1,19 +1,68 @@
-/* Compresses the cache's pages. */
+/* su.native.zstd: compresses the pages of jobs and of the cache. */
 #include "util/lua_api.h"
 
+#include <stdlib.h>
 #include <zstd.h>
 
-enum { FAST = 1, LARGEST = 128 << 20 };
+#define WORKSPACE_TYPE "su.zstd"
+
+enum { LEVEL = 1, LARGEST = 1 << 30, LARGEST_KEPT_BUFFER = 4 << 20 };
+
+/* Making a context or a large buffer costs more than compressing a small page, so they are kept. */
+struct workspace {
+    ZSTD_CCtx *packer;
+    ZSTD_DCtx *unpacker;
+    char *buffer;
+    size_t capacity;
+};
+
+static void free_buffer(struct workspace *workspace) {
+    free(workspace->buffer);
+    workspace->buffer = NULL;
+    workspace->capacity = 0;
+}
+
+static int close_workspace(lua_State *L) {
+    struct workspace *workspace = lua_touserdata(L, 1);
+    ZSTD_freeCCtx(workspace->packer);
+    ZSTD_freeDCtx(workspace->unpacker);
+    free_buffer(workspace);
+    *workspace = (struct workspace){0};
+    return 0;
+}
+
+/* Returns the workspace, with a buffer of at least `size` bytes. */
+static struct workspace *prepare(lua_State *L, size_t size) {
+    struct workspace *workspace = lua_touserdata(L, lua_upvalueindex(1));
+    if (!workspace->packer)
+        workspace->packer = ZSTD_createCCtx();
+    if (!workspace->unpacker)
+        workspace->unpacker = ZSTD_createDCtx();
+    if (workspace->capacity <= size) {
+        free_buffer(workspace);
+        workspace->buffer = malloc(size + 1);
+        workspace->capacity = workspace->buffer ? size + 1 : 0;
+    }
+    if (!workspace->packer || !workspace->unpacker || !workspace->buffer)
+        luaL_error(L, "not enough memory");
+    return workspace;
+}
+
+static int push_buffer(lua_State *L, struct workspace *workspace, size_t size) {
+    lua_pushlstring(L, workspace->buffer, size);
+    if (workspace->capacity > LARGEST_KEPT_BUFFER)
+        free_buffer(workspace);
+    return 1;
+}
 
 static int pack(lua_State *L) {
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);
-    char *packed = lua_newuserdata(L, ZSTD_compressBound(size));
-    size_t length = ZSTD_compress(packed, ZSTD_compressBound(size), text, size, FAST);
+    struct workspace *workspace = prepare(L, ZSTD_compressBound(size));
+    size_t length = ZSTD_compressCCtx(workspace->packer, workspace->buffer, workspace->capacity, text, size, LEVEL);
     if (ZSTD_isError(length))
         return luaL_error(L, "%s", ZSTD_getErrorName(length));
-    lua_pushlstring(L, packed, length);
-    return 1;
+    return push_buffer(L, workspace, length);
 }
 
 /* Returns nothing if the bytes are damaged. */
@@ -23,16 +72,18 @@ static int unpack(lua_State *L) {
     unsigned long long length = ZSTD_getFrameContentSize(packed, size);
     if (length > LARGEST)
         return 0;
-    char *text = lua_newuserdata(L, length);
-    if (ZSTD_decompress(text, length, packed, size) != length)
+    struct workspace *workspace = prepare(L, length);
+    if (ZSTD_decompressDCtx(workspace->unpacker, workspace->buffer, length, packed, size) != length)
         return 0;
-    lua_pushlstring(L, text, length);
-    return 1;
+    return push_buffer(L, workspace, length);
 }
 
 SU_EXPORT int luaopen_su_native_zstd(lua_State *L) {
+    static const luaL_Reg methods[] = {{"__gc", close_workspace}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"pack", pack}, {"unpack", unpack}, {NULL, NULL}};
+    su_define_type(L, WORKSPACE_TYPE, methods);
     lua_newtable(L);
-    luaL_setfuncs(L, functions, 0);
+    su_new_object(L, WORKSPACE_TYPE, sizeof(struct workspace));
+    luaL_setfuncs(L, functions, 1);
     return 1;
 }

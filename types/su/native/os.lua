@@ -3,6 +3,11 @@
 ---@class su.native.os
 ---@field descriptor fun(file: file*): integer
 ---@field lock fun(file: file*): boolean
+---@field create_private fun(path: string) Makes the file, for its user alone, unless it exists.
+---@field make_private fun(path: string)
+---@field copy_mode fun(to: file*, from: file*)
+---@field real_path fun(path: string): string?
+---@field random_hex fun(digits: integer): string
 ---@field truncate fun(file: file*, size: integer): true?, string?
 ---@field write fun(file: file*, pieces: string[]): true?, string?
 ---@field read fun(file: file*): string?, string?
