@@ -40,6 +40,11 @@ describe("su-lua #binary", function()
       ["must return a retry function"] = { "fetch", "--sim", "--policy", script "return 1", url },
       ["%-%-column"] = { "fetch", "--sim", "-i", system.write("two.csv", "a,b\nhttp://a.test/,http://b.test/\n") },
       ["would overwrite the input"] = { "fetch", "--sim", "--fresh", "-i", system.write("in", url), "-o", "./in" },
+      ["%-%-sim is a flag of su%-lua"] = { script "error 'ran'", "--sim" },
+      ["%-%-max%-credits is a flag of su%-lua"] = { "--sim", script "error 'ran'", "list.csv", "--max-credits=0" },
+      ["%-%-replay needs"] = { "fetch", "--sim", "--replay", url },
+      ["no job at none.jsonl.job"] = { "fetch", "--sim", "--replay", "-o", "none.jsonl", url },
+      ["give one of them"] = { "fetch", "--sim", "--replay", "--fresh", "-o", "none.jsonl", url },
       ["not supported"] = { "fetch", "--sim", "--gate", "rediss://:hunter22@localhost", url },
     } do
       local process = su_lua(words)
@@ -73,10 +78,10 @@ describe("su-lua fetch #binary", function()
     local process =
       servers.sim():run { "fetch", "-i", system.write("in.csv", sheet), "-o", "out.csv", "-p", "markdown=true" }
     assert.equal(3, process.code)
-    assert.matches("in.csv:5: .*oops.*1 repeated URL", process:err())
+    assert.matches("in.csv:5: .*oops.* 1 credit", process:err())
     local csv = system.read(system.path("out.csv"))
     assert.matches("url,SKU,status,.*input_status", csv:match("[^\n]*"))
-    assert.matches("\nhttps://a.test/1,007,200,.*,\"?'=1%+1", csv)
+    assert.matches("\nhttps://a.test/1,007,200,.*,\"?'=1%+1.*\nhttps://a.test/1,9,200,", csv)
   end)
 
   it("answers each line of a slow pipe as it comes", function()
@@ -96,16 +101,17 @@ describe("su-lua fetch #binary", function()
     assert.same({ "DE", "1" }, { sim:log()[2].params.proxy_country, sim:log()[2].params.new })
   end)
 
-  it("exits with 4 on a budget or a wrong key, with a line for every URL", function()
+  it("exits with 4 on a budget or a wrong key, and says that the input goes on", function()
     local sim, list = servers.sim { limit = 50 }, jobs.list(300)
     local capped = sim:run { "fetch", "--concurrency", 50, "--max-credits", 10, "-i", list }
-    assert.same({ 4, { ok = 10, budget = 290 }, 10 }, { capped.code, jobs.outcomes(capped:out()), sim:stats().credits })
+    assert.same({ 4, 10, 10 }, { capped.code, jobs.outcomes(capped:out()).ok, sim:stats().credits })
+    assert.matches("stopped before the end of its input.*budget", capped:err())
     local refused = sim:run { "fetch", "-i", list, env = { SCRAPEUNBLOCKER_KEY = "wrong-key" } }
-    assert.same({ 4, { bad_key = 300 } }, { refused.code, jobs.outcomes(refused:out()) })
+    assert.same({ 4, "bad_key" }, { refused.code, (next(jobs.outcomes(refused:out()))) })
   end)
 
   it("counts and prices a dry run, with no key", function()
-    local list = system.write(nil, "https://a.test/\nhttps://a.test/#b\nhttps://a.test/\nbad\n")
+    local list = system.write(nil, "https://a.test/\nhttps://a.test/b\nhttps://A.test#b\nbad\n")
     local process =
       su_lua { "fetch", "--dry-run", "--provider", "zenrows", "-p", "js_render=true", "-i", list, "-o", "out" }
     assert.equal("2 URLs, at most 10 credits\nleft out: 1 repeated, 1 not valid\n", process:out())
@@ -171,7 +177,7 @@ describe("su-lua run #binary", function()
       su.spawn(function()
         local client = su.client { key = "a-real-key", base_url = "https://never.invalid" }
         su.emit { arg[1], words[2], client:stats().limit, client:fetch("https://a.test/").content_type:match("[^;]*") }
-      end)]], "--plan", "-o" }
+      end)]], "--", "--plan", "-o" }
     assert.same({ 0, '["--plan","-o",100,"text/markdown"]\n' }, { process.code, process:out() })
   end)
 

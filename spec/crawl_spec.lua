@@ -1,4 +1,6 @@
+-- su.crawl as a library call, on both stores.
 local jobs = require "spec.support.jobs"
+local options = require "su.util.options"
 local servers = require "spec.support.servers"
 local su = require "su"
 local system = require "spec.support.system"
@@ -31,9 +33,6 @@ for kind, make_store in pairs(STORES) do
     end)
 
     local function crawl(recipe)
-      if kind == "redis" then
-        os.remove(output)
-      end
       recipe.client = recipe.client or sim:client { concurrency = 10, retry = jobs.hasty }
       recipe.store, recipe.output, recipe.handlers = store, output, recipe.handlers or { start = emit_url }
       return su.crawl(recipe)
@@ -75,17 +74,81 @@ for kind, make_store in pairs(STORES) do
       end
     end)
 
-    it("tells requests apart by fragment, parameter and body, and by nothing else", function()
+    it("tells requests apart by route, parameter and body, and gives every row its call", function()
       local url = "https://a.test/"
       local result = crawl {
         client = sim:client { provider = "zenrows" },
         start = {
-          url, url .. "#a", { url = url, params = { js_render = true } }, { url = url, body = "a" },
+          url, url .. "#/a", url .. "#a", { url = url, params = { js_render = true } }, { url = url, body = "a" },
           { url = url, body = "\255" }, { url = url, data = 1 }, { url = url, params = {} },
           { url = url, method = "get" }, { url = url, body = "\255" },
         },
       }
-      assert.same({ 5, 4 }, { result.done, result.duplicates })
+      assert.same({ 10, 5, 5 }, { result.done, result.duplicates, sim:stats().billed })
+    end)
+
+    it("gives rows that share a request their own data, however far apart, once", function()
+      local rows = {}
+      for index = 1, 700 do
+        rows[index] = { url = "https://a.test/" .. index % 300, data = math.floor(index / 2) % 350 }
+      end
+      rows[701] = rows[1]
+      for _, keep_pages in ipairs { true, false } do
+        for run = 1, 2 do
+          crawl {
+            start = rows, keep_pages = keep_pages, fresh = run == 1,
+            handlers = { start = function(page) su.emit { url = page.url, data = page.data } end },
+          }
+          assert.same(jobs.sorted(rows), jobs.sorted(records()))
+          assert.equal(keep_pages and 300 or 600, sim:stats().billed)
+        end
+      end
+    end)
+
+    it("tells an edited row from one that was put above its twin", function()
+      local function codes(rows)
+        crawl { start = rows, rerun = false, handlers = { start = function(page) su.emit { page.data } end } }
+        return jobs.sorted(records())
+      end
+      local one, two = "https://a.test/1", "https://a.test/2"
+      codes { { url = one, data = "A" }, { url = two, data = "B" } }
+      local later = { { url = one, data = "Z" }, { url = two, data = "b" }, { url = one, data = "A" } }
+      assert.same({ '["A"]', '["B"]', '["Z"]' }, codes(later))
+      assert.same({ '["A"]', '["B"]', '["Z"]' }, codes(later))
+    end)
+
+    it("handles a page once that is both a row and a link", function()
+      local urls = jobs.urls(600)
+      crawl { start = urls, handlers = { start = function(page)
+        emit_url(page)
+        page:follow(urls[601 - tonumber(page.url:match("%d+$"))])
+      end } }
+      assert.same({ { ok = 600 }, 600 }, { jobs.outcomes(system.read(output)), sim:stats().billed })
+    end)
+
+    it("keeps the bytes of a link's data", function()
+      local data = { name = "caf\xe9 100%", ["\xff"] = { "\xfe", "é", 1.5 }, name_encoding = "mine" }
+      local got
+      crawl { start = "https://a.test/", handlers = {
+        start = function(page) page:follow("/next", { handler = "next", data = data }) end,
+        next = function(page) got = page.data end,
+      } }
+      assert.same(data, got)
+    end)
+
+    it("buys a handler's own requests once, also when the handler fails after them", function()
+      local function recipe(broken)
+        return { start = jobs.urls(10), handlers = { start = function(page)
+          local client = sim:client()
+          local first, second = client:fetch(page.url .. "/stock"), client:fetch(page.url .. "/stock")
+          assert(first and second and not broken)
+          emit_url(page)
+        end } }
+      end
+      assert.equal(10, quietly(function() return crawl(recipe(true)) end).failed)
+      assert.equal(30, sim:stats().billed) -- asking twice is on purpose
+      crawl(recipe(false))
+      assert.same({ { ok = 10 }, 30 }, { jobs.outcomes(system.read(output)), sim:stats().billed })
     end)
 
     it("keeps to its depth and its hosts", function()
@@ -105,7 +168,9 @@ for kind, make_store in pairs(STORES) do
 
     it("keeps to max_pages, and goes on when it is raised", function()
       assert.equal(5, crawl { start = "https://shop.test/", max_pages = 5, handlers = { start = follow_all } }.done)
-      assert.equal(25, crawl { start = "https://shop.test/", max_pages = 30, handlers = { start = follow_all } }.done)
+      for _ = 1, 2 do
+        crawl { start = "https://shop.test/", max_pages = 30, handlers = { start = follow_all } }
+      end
       assert.same({ { ok = 30 }, 30 }, { jobs.outcomes(system.read(output)), sim:stats().requests })
     end)
 
@@ -125,24 +190,59 @@ for kind, make_store in pairs(STORES) do
       assert.same({ { ok = 20 }, 20 }, { jobs.outcomes(system.read(output)), sim:stats().requests })
     end)
 
-    it("buys nothing when run again, and replaces failures only when asked to", function()
-      local recipe = {
-        start = { "https://a.test/", "https://b.test/?sim_error=not_found&sim_times=1" },
-        on_error = function(err, link) su.emit { url = link.url, error = { kind = err.kind } } end,
-      }
-      for _ = 1, 2 do
-        crawl(recipe)
-        assert.same({ { ok = 1, not_found = 1 }, 2 }, { jobs.outcomes(system.read(output)), sim:stats().requests })
+    for _, rerun in ipairs { true, false } do
+      it("tries each class of failure again when it should, with rerun = " .. tostring(rerun), function()
+        local function run(flags)
+          local before = sim:stats().requests
+          local recipe = {
+            client = sim:client { retry = false },
+            rerun = rerun,
+            start = {
+              "https://a.test/", "https://a.test/raises", "https://a.test/?sim_error=not_found",
+              "https://a.test/?sim_error=unavailable&sim_times=1", "https://a.test/?sim_error=forbidden&sim_times=1",
+            },
+            handlers = { start = function(page) emit_url(assert(not page.url:find("raises") and page)) end },
+            on_error = function(err, link) su.emit { url = link.url, error = { kind = err.kind } } end,
+          }
+          quietly(function() return crawl(options.merge(recipe, flags)) end)
+          return { sim:stats().requests - before, jobs.outcomes(system.read(output)) }
+        end
+        assert.same({ 5, { ok = 1, handler = 1, not_found = 1, unavailable = 1, forbidden = 1 } }, run {})
+        assert.same({ 1, { ok = 2, handler = 1, not_found = 1, forbidden = 1 } }, run {})
+        local lasting = { ok = 3, handler = 1, not_found = 1 }
+        assert.same({ 1, lasting }, run { retry_failed = true })
+        assert.same({ 0, lasting }, run { retry_failed = true })
+        assert.same({ 2, lasting }, run { refetch_failed = true })
+        assert.same({ 2, lasting }, run { retry_failed = true, params = { markdown = true } })
+        assert.same({ 0, lasting }, run { retry_failed = true, params = { markdown = true } })
+        assert.same({ 0, lasting }, run { params = { markdown = true } })
+      end)
+    end
+
+    it("keeps the old job and output until a fresh one has a page", function()
+      crawl { start = jobs.urls(5) }
+      local before = system.read(output)
+      crawl { start = jobs.urls(5), fresh = true, client = sim:client { key = "wrong-key" } }
+      assert.equal(before, system.read(output))
+      crawl { start = jobs.urls(5) }
+      assert.same({ { ok = 5 }, 5 }, { jobs.outcomes(system.read(output)), sim:stats().billed })
+      crawl { start = jobs.urls(3), fresh = true }
+      assert.same({ { ok = 3 }, 8 }, { jobs.outcomes(system.read(output)), sim:stats().billed })
+    end)
+
+    it("adds up the crawls that share an output, in any order", function()
+      for _, order in ipairs { { "a", "b" }, { "c", "b", "a" } } do
+        for _, name in ipairs(order) do
+          crawl { start = jobs.urls(4, nil, name .. ".test") }
+        end
       end
-      recipe.retry_failed = true
-      crawl(recipe)
-      assert.same({ { ok = 2 }, 3 }, { jobs.outcomes(system.read(output)), sim:stats().requests })
+      assert.same({ { ok = 12 }, 12 }, { jobs.outcomes(system.read(output)), sim:stats().billed })
     end)
 
     it("stops for a budget, and goes on from there", function()
       local stopped = crawl { start = jobs.urls(50), client = sim:client { max_credits = 10 } }
       assert.same({ "budget", 10 }, { stopped.stopped, stopped.done })
-      assert.equal(40, crawl { start = jobs.urls(50) }.done)
+      assert.is_nil(crawl { start = jobs.urls(50) }.stopped)
       assert.same({ { ok = 50 }, 50 }, { jobs.outcomes(system.read(output)), sim:stats().billed })
     end)
 
@@ -165,41 +265,3 @@ for kind, make_store in pairs(STORES) do
     end)
   end)
 end
-
-describe("the cache", function()
-  it("makes a second run free, keeps only good answers, and expires", function()
-    local sim, path = servers.sim { page_bytes = 200000 }, system.path()
-    local urls = jobs.urls(10)
-    urls[11], urls[12] = "https://a.test/?sim_error=not_found", "https://a.test/binary.pdf"
-    for _, requests in ipairs { 12, 13 } do
-      assert.same({ ok = 11, not_found = 1 }, jobs.fetch_all(sim:client { cache = path }, urls))
-      assert.equal(requests, sim:stats().requests)
-    end
-    local client = sim:client { cache = path, max_credits = 0 }
-    local page = assert(client:fetch(urls[1]))
-    assert.same({ true, 0, 200000 }, { page.cached, page.credits, #page.body })
-    assert.equal("budget", select(2, client:fetch(urls[1], { markdown = true })).kind)
-    assert.at_most(499999, #system.read(path) + #system.read(path .. "-wal"))
-    system.sleep(1.1)
-    assert.is_nil(assert(sim:client { cache = path, cache_age = 1 }:fetch(urls[1])).cached)
-  end)
-
-  it("never stands in for a request that acts", function()
-    local sim = servers.sim()
-    local client = sim:client { provider = "zenrows", cache = system.path() }
-    for _ = 1, 2 do
-      assert(client:fetch("https://a.test/", nil, { body = "buy=1" }))
-    end
-    assert.equal(2, sim:stats().requests)
-  end)
-
-  it("refuses a file that is something else, or of a later format, and leaves it alone", function()
-    local sim, notes, later = servers.sim(), system.write(nil, ("my notes\n"):rep(100)), system.path()
-    local database = require("su.native.sqlite").open(later)
-    database:exec(("CREATE TABLE t (a); PRAGMA application_id = %d; PRAGMA user_version = 2"):format(0x73754361))
-    database:close()
-    assert.error_matches(function() sim:client { cache = notes }:fetch("https://a.test/") end, "not a database")
-    assert.error_matches(function() sim:client { cache = later }:fetch("https://a.test/") end, "format 2")
-    assert.same({ ("my notes\n"):rep(100), 0 }, { system.read(notes), sim:stats().requests })
-  end)
-end)

@@ -1,3 +1,4 @@
+-- A job that is killed, fills the disk, or meets files that are not its own.
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
 local system = require "spec.support.system"
@@ -15,7 +16,7 @@ local function await_output(bytes)
 end
 
 describe("a job #binary", function()
-  it("has each record exactly once after 100 kills at random moments (seeded)", function()
+  it("has each record exactly once after 100 kills at random moments (seeded) #slow", function()
     local sim, slots = servers.sim { latency = 0.02, limit = 1000 }, 10
     local recipe = system.write("tree.lua", [[
       local su = require "su"
@@ -32,17 +33,18 @@ describe("a job #binary", function()
     local words, kills = { "--gate", "process", "--concurrency", slots, "-o", "out.jsonl", recipe }, 0
     math.randomseed(5)
     for round = 1, 100 do
-      local before, process = sim:stats().requests, sim:start(words)
+      local before, process = sim:stats(), sim:start(words)
       if round == 1 or math.random(4) > 1 then
-        system.eventually(function() return sim:stats().requests > before or not process:running() end)
+        system.eventually(function() return sim:stats().requests > before.requests or not process:running() end)
       end
       system.sleep(math.random() * 0.06)
       kills = kills + (process:signal("kill"):wait().code == 137 and 1 or 0)
+      system.eventually(function() return sim:stats().in_flight == 0 end)
+      assert.at_most(slots, sim:stats().billed_twice - before.billed_twice)
     end
     assert.same({ 100, 0 }, { kills, sim:run(words).code })
     assert.same({ ok = 12002 }, jobs.outcomes(output()))
-    -- A kill costs what was in flight, and the few answers that had just come.
-    assert.at_most(6000 + kills * slots * 1.25, sim:stats().billed)
+    assert.at_most(6000 + kills * slots, sim:stats().billed)
   end)
 
   it("saves pages that wait for a slow handler", function()
@@ -61,14 +63,14 @@ describe("a job #binary", function()
     assert.same({ 0, { ok = 12 }, 12 }, { sim:run(words).code, jobs.outcomes(output()), sim:stats().billed })
   end)
 
-  it("stops on a full disk with no torn line, and goes on when there is room", function()
+  it("stops on a full disk with no torn line, and goes on when there is room #namespace", function()
     for _, case in ipairs { { page_bytes = 20000, pages = 200 }, { page_bytes = 200, pages = 3000 } } do
       local sim = servers.sim { page_bytes = case.page_bytes, latency = 0 }
       local run = ("%s fetch --concurrency 10 -i %s -o disk/out.jsonl"):format(system.bin, jobs.list(case.pages))
       local process = system.run { "unshare", "-rm", "sh", "-c", ([[
         mkdir -p disk && mount -t tmpfs -o size=1m none disk
         RUN; echo $?; cp disk/out.jsonl first.jsonl
-        mount -o remount,size=100m disk
+        mount -t tmpfs -o remount,size=100m none disk
         RUN; echo $?; cp disk/out.jsonl out.jsonl]]):gsub("RUN", function() return run end), env = sim:env() }
       assert.equal("1\n0\n", process:out())
       assert.truthy(process:err():find("No space left") or process:err():find("disk is full"), process:err())
@@ -92,6 +94,7 @@ describe("a job #binary", function()
     system.eventually(function() return sim:stats().in_flight == 1 end)
     process:signal("int")
     system.eventually(function() return process:err():find("again") end)
+    system.sleep(0.4)
     assert.equal(130, process:signal("int"):wait().code)
   end)
 

@@ -68,6 +68,17 @@ function Client:prepare(endpoint, params, asked)
   return self.plain_templates[endpoint]
 end
 
+--- Adds a request to a batch, as part of the job if the caller is in one.
+---@param batch su.Batch
+---@param template su.Template
+---@param subject? string
+local function add(batch, template, subject)
+  local task, job = tasks.running(), batch.client.run.job
+  local owner = task and task.context or job --[[@as su.Visit|su.Job?]]
+  local scope = owner and not template.problem and not template.endpoint.free and owner:scope()
+  batch:add(template, subject, scope and scope:ref(batch, template, subject) or nil)
+end
+
 ---@param client su.Client
 ---@param endpoint string
 ---@param subject? string
@@ -84,7 +95,7 @@ local function perform(client, endpoint, subject, params, asked)
     options.misuse(("the %s must be a string, not %s"):format(template.endpoint.subject, messages.describe(subject)))
   end
   local batch = Batch.new(client)
-  batch:add(template, subject)
+  add(batch, template, subject)
   while true do
     local finished = batch:poll()
     if finished then
@@ -208,7 +219,7 @@ function Client:each(urls, params, asked)
         options.misuse(("URL %d is not a string but %s"):format(taken + 1, messages.describe(url)))
       end
       taken = taken + 1
-      batch:add(template, url)
+      add(batch, template, url)
     end
   end
 

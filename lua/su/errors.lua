@@ -1,5 +1,6 @@
 --- The error that a failed request returns, and what each kind means.
 local messages = require "su.util.messages"
+local options = require "su.util.options"
 
 ---@class su.Error
 ---@field kind string What went wrong; branch on this. docs/errors.md lists the kinds.
@@ -104,6 +105,13 @@ function errors.new(fields)
   fields.time = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]]
   fields.billed = fields.billed or false
   return setmetatable(fields, Error)
+end
+
+--- An error with the same fields, which may have come back from JSON.
+---@param fields table
+---@return su.Error
+function errors.copy(fields)
+  return setmetatable(options.merge(fields), Error)
 end
 
 return errors

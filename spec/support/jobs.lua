@@ -37,6 +37,16 @@ function jobs.outcomes(text)
   return counts
 end
 
+-- Records as JSON, in an order that does not depend on when they came.
+function jobs.sorted(records)
+  local lines = {}
+  for index, record in ipairs(records) do
+    lines[index] = json.encode(record)
+  end
+  table.sort(lines)
+  return lines
+end
+
 -- The same counts, for client:each.
 function jobs.fetch_all(client, urls, params, options)
   local counts = {}

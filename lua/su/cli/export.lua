@@ -1,7 +1,8 @@
 --- su-lua export: the whole output of a job that is in Redis, each record once.
-local Job = require "su.job.job"
-local Run = require "su.runtime.run"
+local Destination = require "su.formats.destination"
+local Exported = require "su.job.output.exported"
 local flags = require "su.cli.flags"
+local guard = require "su.job.output.guard"
 local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
 local scheduler = require "su.runtime.scheduler"
@@ -15,6 +16,20 @@ function command.define(parser)
   parser:flag("--fresh", "Replace the output if it exists.")
 end
 
+---@param store su.RedisStore
+---@param destination su.Destination
+---@param fresh? boolean
+local function write(store, destination, fresh)
+  if not destination.path then
+    return Exported.export(store, destination)
+  elseif destination:has_content() and not fresh then
+    guard.refuse(destination, "already exists")
+  end
+  destination:start_anew()
+  Exported.export(store, destination)
+  Exported.complete(destination)
+end
+
 ---@param args table
 ---@return integer
 function command.run(args)
@@ -22,11 +37,14 @@ function command.run(args)
     if not (args.store or ""):find("://") then
       options.misuse("export needs --store redis://HOST:PORT#JOB; any other job writes its output as it goes")
     end
-    local store = status.open_store(args)
+    local store = status.open_store(args) --[[@as su.RedisStore]]
     local unfinished = store:status().unfinished
-    local job = Job.open(Run.new(), { output = args.output, store = args.store, fresh = args.fresh })
-    Job.export(store, job.destination)
-    job:close()
+    local destination = Destination.open(args.output)
+    local fine, problem = pcall(write, store, destination, args.fresh)
+    destination:close(not fine)
+    if not fine then
+      error(problem, 0)
+    end
     if unfinished > 0 then
       scheduler.report(("the job is not finished: %d pages are still to do"):format(unfinished))
     end

@@ -2,8 +2,8 @@
 local Account = require "su.request.account"
 local Client = require "su.client"
 local Feeder = require "su.job.feeder"
-local Visit = require "su.job.visit"
 local flags = require "su.cli.flags"
+local identity = require "su.request.identity"
 local input = require "su.job.input"
 local native = require "su.native.os"
 local options = require "su.util.options"
@@ -71,44 +71,42 @@ end
 
 --- The command line's URLs, then the file's. The first is read now, so that a bad file is refused before any work.
 ---@param args table
----@return function
+---@return function|string[]
 local function open_sources(args)
-  local rows, index = args.input and input.open(args.input, { column = args.column }), 0
-  if rows and args.input ~= "-" then
+  if not args.input then
+    return args.url
+  end
+  local rows = input.open(args.input, { column = args.column })
+  if args.input ~= "-" then
     args.url[#args.url + 1] = rows()
   end
+  local index = 0
   local function next_source()
     index = index + 1
-    return args.url[index] or rows and rows()
+    return args.url[index] or rows()
   end
-  input.estimates[next_source] = rows and input.estimates[rows]
+  Feeder.sources[next_source] = Feeder.sources[rows]
   return next_source
 end
 
----@param sources function
+---@param sources function|string[]
 ---@param template su.Template
 ---@param cap? number
 local function dry_run(sources, template, cap)
-  local store, count, repeats, bad = require("su.job.sqlite_store").open(""), 0, 0, 0
-  local offers = {}
-  local function flush()
-    local duplicates = store:sync(1, { offers = offers, saves = {}, outcomes = {}, returns = {}, want = 0 }).duplicates
-    count, repeats, offers = count + #offers - duplicates, repeats + duplicates, {}
-  end
-  for source in sources do
+  local seen = require("su.job.counts").open()
+  local count, repeats, bad = 0, 0, 0
+  for source in Feeder.iterator_of(sources) do
     local link = Feeder.link_of(source)
     local address, problem = template:address(link.url)
     if link.problem or not address then
       bad = bad + 1
       scheduler.report(messages.printable(link.problem or link.url .. ": " .. problem))
+    elseif seen:add(identity.key(identity.of_url(link.url), "")) > 1 then
+      repeats = repeats + 1
     else
-      offers[#offers + 1] = Visit.entry { url = link.url }
-    end
-    if #offers == 1000 then
-      flush()
+      count = count + 1
     end
   end
-  flush()
   print(("%d URLs, at most %.14g credits"):format(count, math.min(count * template.credits, cap or math.huge)))
   if repeats + bad > 0 then
     print(("left out: %d repeated, %d not valid"):format(repeats, bad))
@@ -121,8 +119,8 @@ local function check_files(args)
     options.misuse("give URLs, or a list of them with -i FILE")
   end
   for _, written in ipairs { "output", "report" } do
-    local kind, _, identity = native.stat(args[written] or "")
-    if kind == "file" and identity == select(3, native.stat(args.input or "")) then
+    local kind, _, inode = native.stat(args[written] or "")
+    if kind == "file" and inode == select(3, native.stat(args.input or "")) then
       options.misuse(("the %s would overwrite the input"):format(written))
     end
   end
@@ -146,8 +144,9 @@ function command.run(args, process)
     Account.of(client.settings) -- the engine starts OpenSSL while the files are being opened
     local sources = open_sources(args)
     client:cache()
-    return session.run(run, args, process, function()
-      su.crawl { client = client, start = sources, handlers = { start = write_page }, on_error = write_failure }
+    return session.run(run, args, process, { command = "fetch", is_fetch = true }, function()
+      local handlers = { start = write_page }
+      su.crawl { name = "fetch", client = client, start = sources, handlers = handlers, on_error = write_failure }
     end)
   end)
 end

@@ -25,8 +25,10 @@ local GROUPS = {
     { "--store", "URL", "The job's state: a file (default: beside the output), or redis://HOST:PORT#JOB." },
   },
   job = {
-    { "--fresh", nil, "Discard the output and its job, and start again." },
-    { "--retry-failed", nil, "Try the job's failures again." },
+    { "--fresh", nil, "Buy everything again; the output and its job go when the first new page comes." },
+    { "--replay", nil, "Run the handlers over the kept pages and write the output anew; buys nothing." },
+    { "--retry-failed", nil, "Try failures again; billed ones only if the parameters have changed." },
+    { "--refetch-failed", nil, "Buy every failure again, billed ones and those of handlers too." },
     { "--report", "FILE.html", "Write a page with charts of the run." },
     { "-q --quiet", nil, "Show no progress and no summary." },
   },
@@ -34,10 +36,16 @@ local GROUPS = {
 
 ---@type table<string, true>
 local takes_value = { ["-i"] = true, ["--input"] = true }
+
+--- The flags of `run`, by each spelling.
+---@type table<string, true>
+flags.known = {}
+
 for _, group in pairs(GROUPS) do
   for _, flag in ipairs(group) do
     for spelling in flag[1]:gmatch("%S+") do
       takes_value[spelling] = flag[2] and true
+      flags.known[spelling] = true
     end
   end
 end
@@ -140,6 +148,7 @@ function flags.start_run(args, process)
   local run = require("su.runtime.run").new(defaults)
   run.budget = defaults.max_credits and require("su.request.budget").new(defaults.max_credits)
   run.simulator = args.sim and start_simulator(args, process)
+  run.replay = args.replay
   run:enter() -- before the policy is loaded, since it may make clients
   if args.policy then
     defaults.retry = load_policy(args.policy)

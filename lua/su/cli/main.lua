@@ -3,7 +3,9 @@ local argparse = require "argparse"
 
 --- What only the binary can do.
 ---@class su.Process
----@field catch_interrupts fun(): integer
+---@field catch_interrupts fun(): integer Returns a descriptor that the first signal makes readable.
+---@field halt fun() Makes that descriptor readable, as a signal would.
+---@field was_signalled fun(): boolean
 ---@field start_simulator fun(...: string): string
 
 local COMMANDS = {
@@ -83,7 +85,11 @@ return function(words, process)
     end
   end
   command.define(parser)
-  local parsed, args = parser:pparse(command.prepare and command.prepare(rest) or rest)
+  if command.prepare then
+    local prepared, problem = command.prepare(rest)
+    rest = prepared or refuse(problem)
+  end
+  local parsed, args = parser:pparse(rest)
   if not parsed then
     -- A key given as a flag by mistake must not be echoed, nor a password in a URL.
     refuse(args:gsub("://[^%s']*@", "://...@"):gsub("(%-%-[%w-]*key)=[^%s']*", "%1"))

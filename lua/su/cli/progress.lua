@@ -50,26 +50,13 @@ function Progress.duration(seconds)
   return ("%d h %d min"):format(math.floor(minutes / 60), minutes % 60)
 end
 
---- How many pages the crawl still has to do, if that can be told.
----@param crawl? su.Crawl
----@return number?
-local function pages_left(crawl)
-  if not crawl then
-    return nil
-  end
-  local start, estimate = crawl.recipe.start, (package.loaded["su.job.input"] or { estimates = {} }).estimates
-  local unread = crawl.feeder.done and 0 or type(start) == "table" and #start - crawl.feeder.count
-    or estimate[start] and estimate[start]()
-  return unread and unread + #crawl.feeder.entries + crawl.result.unfinished
-end
-
 ---@private
 ---@param sample su.Sample
 ---@return string
 function Progress:line(sample)
   local first = self.recent[1]
   local rate = (sample.done - first.done) / math.max(sample.at - first.at, SAMPLE_SECONDS)
-  local left = pages_left(self.run.latest_crawl)
+  local left = self.run.latest_crawl and self.run.latest_crawl:pages_left()
   return ("%d done, %d failed, %d/%d slots, %.1f/s, %.14g credits%s"):format(
     counters.total.pages, counters.total.failed, sample.in_flight, sample.limit, rate, sample.credits,
     left and rate > 0 and ", " .. Progress.duration(left / rate) .. " left" or "")

@@ -1,106 +1,79 @@
---- What `run` and `fetch` have in common: the output, progress, Ctrl-C, the summary and the exit code.
-local Account = require "su.request.account"
+--- What `run` and `fetch` have in common: the job, progress, the summary and the exit code.
 local Job = require "su.job.job"
 local Progress = require "su.cli.progress"
-local events = require "su.runtime.events"
+local counters = require "su.request.counters"
+local ending = require "su.cli.ending"
 local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
 local scheduler = require "su.runtime.scheduler"
 local summary = require "su.cli.summary"
-local counters = require "su.request.counters"
 local tasks = require "su.runtime.tasks"
 
 local session = {}
 
-local DRAIN_CHECK_SECONDS = 0.1
-
---- The engine learns of the interrupt directly, so sending stops even while the script is busy.
+--- Closes the run's job, and those of recipes that were still running.
 ---@param run su.Run
----@param process su.Process
----@param main su.Condition
-local function watch_for_interrupt(run, process, main)
-  local listener = { background = true }
-  function listener.notify()
-    run.interrupted = true
-    for _, account in pairs(Account.all) do
-      account:notify()
-    end
-    scheduler.wake(main)
-  end
-  events.engine():await_interrupt(process.catch_interrupts(), events.expect(listener))
-end
-
----@param run su.Run
----@return boolean
-local function has_work_in_hand(run)
-  return next(run.crawls) ~= nil or Progress.slots() > 0
-end
-
---- Runs the work and its tasks to the end or, after Ctrl-C, until all that was in flight has been dealt with.
----@param run su.Run
----@param work fun()
----@param process su.Process
----@return integer? exit_code If the work chose one, or raised.
-local function run_work(run, work, process)
-  local main, code, over = {}, nil, false
-  local function stop(chosen)
-    code, over = code or chosen, true
-    scheduler.wake(main)
-  end
-  -- The output must be completed however the script ends.
-  rawset(os, "exit", function(status)
-    stop(status == false and 1 or tonumber(status) or 0)
-    tasks.park {}
-  end)
-  watch_for_interrupt(run, process, main)
-  tasks.spawn(function()
-    tasks.run(function()
-      local status = outcome.of(work)
-      return status ~= outcome.DONE and stop(status)
+---@param finished boolean
+---@return integer? code If one could not be completed.
+local function close_jobs(run, finished)
+  local code
+  for job in pairs(options.merge(run.jobs)) do
+    local status = outcome.of(function()
+      job:close(finished)
     end)
-    stop()
-  end)
-  local status = outcome.of(function()
-    while not over and not run.interrupted do
-      tasks.park(main)
+    if status ~= outcome.DONE then
+      code = status
     end
-    while not over do
-      local idle = not has_work_in_hand(run)
-      tasks.sleep(DRAIN_CHECK_SECONDS)
-      over = over or idle
-    end
-  end)
-  return code or status ~= outcome.DONE and status or nil
+  end
+  return code
 end
 
 ---@param job su.Job
----@return su.Failures
-local function failures_of(job)
-  return options.merge(counters.failures, job.failures)
+---@param failures su.Failures
+---@return integer
+local function code_of_finished(job, failures)
+  if tasks.unobserved_failures > 0 then
+    return outcome.SCRIPT_ERROR
+  end
+  local code = outcome.of_failures(failures)
+  if code == outcome.DONE and job.pages_missing > 0 then
+    return outcome.SOME_FAILED
+  end
+  return code
 end
 
 ---@param run su.Run
 ---@param args table
 ---@param process su.Process
+---@param kind su.JobOptions What the command says of its job, beside the flags.
 ---@param work fun()
 ---@return integer exit_code
-function session.run(run, args, process, work)
+function session.run(run, args, process, kind, work)
   if args.report then
     options.open(args.report, "a", "cannot write"):close()
   end
-  local job =
-    Job.open(run, { output = args.output, store = args.store, fresh = args.fresh, retry_failed = args.retry_failed })
+  local job = Job.open(run, options.merge(kind, {
+    output = args.output,
+    store = args.store,
+    fresh = args.fresh,
+    replay = args.replay,
+    retry_failed = args.retry_failed,
+    refetch_failed = args.refetch_failed,
+  }))
   run.job = job
   local progress = Progress.start(run, args.quiet, args.output ~= nil or args.store ~= nil)
-  local code = run_work(run, work, process)
+  local code, finished = ending.run(run, process, work)
   progress:stop()
-  local closing = outcome.of(function()
-    job:close()
-  end)
-  local failures = failures_of(job)
-  code = run.interrupted and outcome.INTERRUPTED or closing ~= outcome.DONE and closing or code
-    or tasks.unobserved_failures > 0 and outcome.SCRIPT_ERROR or outcome.of_failures(failures)
+  code = close_jobs(run, finished and tasks.unobserved_failures == 0) or code
+  local failures = options.merge(counters.failures, job.failures)
+  if process.was_signalled() then
+    code = outcome.INTERRUPTED
+  end
+  code = code or code_of_finished(job, failures)
 
+  for _, warning in ipairs(summary.warnings(job)) do
+    scheduler.report(warning)
+  end
   local facts = summary.gather(job, progress, failures, code)
   if not args.quiet then
     io.stderr:write(summary.text(facts))

@@ -5,6 +5,7 @@ local flags = require "su.cli.flags"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
+local stores = require "su.job.store"
 local summary = require "su.cli.summary"
 
 local command = {}
@@ -21,8 +22,8 @@ end
 function command.open_store(args)
   local place = args.store or args.output and Destination.job_path(args.output)
     or options.misuse("name the job with --store URL, or its output with -o FILE")
-  if place:find("://") then
-    local store = require("su.job.redis_store").open(place)
+  if stores.is_shared(place) then
+    local store = stores.open(place) --[[@as su.RedisStore]]
     if not store:exists() then
       options.misuse("Redis has no job called " .. place:match("#([^#]*)$"))
     end
@@ -30,7 +31,7 @@ function command.open_store(args)
   elseif not native.stat(place) then
     options.misuse("there is no job at " .. place)
   end
-  return require("su.job.sqlite_store").open(place)
+  return stores.open(place)
 end
 
 ---@param args table
@@ -44,7 +45,7 @@ function command.run(args)
     end
     local line = ("%d done, %d failed, %d to do"):format(status.done, status.failed, status.unfinished)
       .. (status.workers and (" (%d of them claimed); %d workers"):format(status.held, status.workers) or "")
-    io.stdout:write(summary.text { lines = { line }, groups = summary.groups(Job.export(store)) })
+    io.stdout:write(summary.text { lines = { line }, groups = summary.groups(Job.failures_of(store)) })
   end)
 end
 

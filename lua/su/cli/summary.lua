@@ -39,6 +39,7 @@ local function spending(seconds)
   for _, part in ipairs {
     { total.billed_failures, counted(total.billed_failures, "billed failure") },
     { unknown, unknown .. " possibly billed" },
+    { total.kept, total.kept .. " from the job" },
     { total.cached, total.cached .. " from the cache" },
     { total.retries, total.retries .. " retried" },
     { total.refused, total.refused .. " refused (429)" },
@@ -49,32 +50,66 @@ local function spending(seconds)
     counted(total.pages, "page"), total.failed, Progress.duration(seconds), table.concat(parts, ", "))
 end
 
+--- What the job could not do, or has left as it was. These are shown even with -q.
+---@param job su.Job
+---@return string[]
+function summary.warnings(job)
+  local lines = {}
+  if job.old_output_stays and job.had_output then
+    table.insert(lines, ("%s stays as it was: %s"):format(job.destination.path, job.old_output_stays))
+  end
+  if job.pages_missing > 0 then
+    table.insert(lines, ("the replay lacks %s; go on without --replay"):format(counted(job.pages_missing, "page")))
+  end
+  if job.rows_edited > 0 then
+    table.insert(lines, "the records of " .. counted(job.rows_edited, "edited row") .. " keep their earlier columns")
+  end
+  if job.rows_without_page > 0 then
+    table.insert(lines, ("no record for %s: the su-lua that began the job did not keep the page"):format(
+      counted(job.rows_without_page, "repeated row")))
+  end
+  return lines
+end
+
+---@param job su.Job
+---@param code integer
+---@return string?
+local function advice(job, code)
+  if code == outcome.STOPPED or code == outcome.INTERRUPTED then
+    return "The same command goes on from here."
+  elseif job.is_shared and not job.destination.path then
+    return "su-lua export writes the job's output."
+  elseif job.resumed and counters.total.requests == 0 and code ~= outcome.WRONG_USAGE and not job.options.replay then
+    return "Nothing was bought again: --retry-failed and --refetch-failed try failures, --fresh starts over."
+  end
+end
+
 ---@param job su.Job
 ---@param progress su.Progress
 ---@param failures su.Failures
 ---@param code integer
 ---@return su.Summary
 function summary.gather(job, progress, failures, code)
-  local lines, status, path = {}, job.status, job.destination.path
-  local crawl = job.run.latest_crawl
+  local lines = {}
+  local status, path = job.status, job.destination.path
   if counters.total.pages + counters.total.failed + counters.total.requests > 0 or status then
     lines[1] = spending(progress.seconds or 0)
   end
-  if crawl and crawl.result.duplicates > 0 and not job.resumed and status and not job.store.shared then
-    lines[#lines + 1] = counted(crawl.result.duplicates, "repeated URL")
-      .. " skipped, with any other columns of those rows"
-  end
-  local shared = status and job.store.shared
-  if status and (path or shared) then
-    lines[#lines + 1] = ("%s: %d done, %d failed, %d to do%s"):format(
-      path or "the job", status.done, status.failed, status.unfinished, job.resumed and " (resumed)" or "")
-    local advice = (code == outcome.STOPPED or code == outcome.INTERRUPTED) and "The same command goes on from here."
-      or shared and not path and "su-lua export writes the job's output."
-      or job.resumed and counters.total.requests == 0 and code ~= outcome.WRONG_USAGE
-        and "Nothing was bought again: --retry-failed tries the failures, --fresh starts over."
-    lines[#lines + 1] = advice or nil
+  if status and (path or job.is_shared) and not (job.options.fresh and job.old_output_stays) then
+    table.insert(lines, ("%s: %d done, %d failed, %d to do%s"):format(
+      path or "the job", status.done, status.failed, status.unfinished, job.resumed and " (resumed)" or ""))
+    lines[#lines + 1] = advice(job, code)
+  elseif status and job.stopped and not path then
+    table.insert(lines, "The run stopped before the end of its input.")
   end
   return { lines = lines, groups = summary.groups(failures) }
+end
+
+--- A password is left out first, since a cut could hide that it is one.
+---@param text string
+---@return string
+local function shorten(text)
+  return messages.shorten(messages.printable(text), 200)
 end
 
 ---@param facts su.Summary
@@ -89,10 +124,10 @@ function summary.text(facts)
   end
   for _, group in ipairs(facts.groups) do
     local example = group.example
-    add(("%6d %s: %s"):format(group.count, example.kind, messages.shorten(example.message, 200)))
+    add(("%6d %s: %s"):format(group.count, example.kind, shorten(example.message)))
     add("       " .. (example.hint or ""))
     add(("       for example %s%s"):format(
-      messages.shorten(example.url or "", 200), example.request_id and ", request " .. example.request_id or ""))
+      shorten(example.url or ""), example.request_id and ", request " .. example.request_id or ""))
   end
   return table.concat(lines)
 end

@@ -8,7 +8,7 @@ local options = require "su.util.options"
 ---@class su.Destination
 ---@field path? string Nil for a stream.
 ---@field journal su.Journal
----@field journal_path? string
+---@field old_journal? su.Journal While a new one is being written beside it.
 ---@field is_csv? boolean
 ---@field is_folder? boolean
 ---@field columns? string[] The CSV columns that come first.
@@ -43,8 +43,13 @@ function Destination.open(path)
     end
   end
   self.path = (kind ~= "other" or self.is_csv) and path or nil
-  self.journal_path = path .. (self.is_folder and "/index.jsonl" or self.is_csv and ".job-records" or "")
-  self.journal = Journal.open(self.journal_path, path)
+  local journal_path = path
+  if self.is_folder then
+    journal_path = path .. "/index.jsonl"
+  elseif self.is_csv then
+    journal_path = path .. ".job-records"
+  end
+  self.journal = Journal.open(journal_path, path, self.is_csv)
   return self
 end
 
@@ -58,6 +63,38 @@ end
 ---@return boolean
 function Destination:has_content()
   return self.path ~= nil and (self.journal.size > 0 or (self:rendered_size() or 0) > 0)
+end
+
+--- Records now go to a new file, and the old one stays as it is until `replace_old`.
+function Destination:start_anew()
+  local old = self.journal
+  self.journal = Journal.open(native.real_path(old.path) .. ".job-new", old.name, true)
+  self.old_journal = old
+  self.journal:truncate(0)
+end
+
+function Destination:replace_old()
+  local old = self.old_journal --[[@as su.Journal]]
+  native.copy_mode(self.journal.file, old.file)
+  assert(os.rename(self.journal.path, native.real_path(old.path) --[[@as string]]))
+  self.journal.path = old.path
+  self.old_journal = nil
+  old:close()
+end
+
+--- The record that lies between two offsets of the journal, with its body.
+---@param first integer
+---@param last integer
+---@return table
+function Destination:read(first, last)
+  local record = json.decode(self.journal:read(first, last))
+  record.body = json.bytes(record, "body")
+  if self.is_folder and record.file then
+    local file = options.open(self.path .. "/" .. record.file, "rb", "cannot read")
+    record.body = file:read("*a")
+    file:close()
+  end
+  return record
 end
 
 --- The journal's line for a record.
@@ -85,7 +122,7 @@ end
 --- Replaces the CSV file in one step.
 function Destination:render()
   local function records()
-    local lines = io.lines(self.journal_path)
+    local lines = io.lines(self.journal.path)
     return function()
       local line = lines()
       local record = line and json.decode(line)
@@ -99,11 +136,22 @@ function Destination:render()
   end)
 end
 
+--- Goes back to the old file, unless the new one has replaced it.
+function Destination:drop_new()
+  if self.old_journal then
+    os.remove(self.journal.path)
+    self.journal:close()
+    self.journal = self.old_journal
+    self.old_journal = nil
+  end
+end
+
 --- With no job to resume, a CSV file's journal is of no more use, and nor is an empty one.
 ---@param keep_journal boolean
 function Destination:close(keep_journal)
+  self:drop_new()
   if self.is_csv and (not keep_journal or self.journal.size == 0) then
-    os.remove(self.journal_path)
+    os.remove(self.journal.path)
   end
   self.journal:close()
 end

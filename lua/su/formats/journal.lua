@@ -4,8 +4,10 @@ local options = require "su.util.options"
 
 ---@class su.Journal
 ---@field name string
+---@field path? string
 ---@field size integer
----@field private file file*
+---@field file file*
+---@field private reader? file*
 ---@field private cuttable boolean
 local Journal = {}
 Journal.__index = Journal
@@ -20,16 +22,21 @@ end
 
 ---@param path string
 ---@param name string What the user calls it.
+---@param private? boolean
 ---@return su.Journal
-function Journal.open(path, name)
+function Journal.open(path, name, private)
+  if private then
+    native.create_private(path)
+  end
   local file = options.open(path, "ab", "cannot write")
-  local kind = native.stat(file)
-  if kind == "file" and not native.lock(file) then
+  local kind, _, identity = native.stat(file)
+  -- The run that had the lock may have just put another file in its place.
+  if kind == "file" and not (native.lock(file) and identity == select(3, native.stat(path))) then
     file:close()
     options.misuse(("another run is writing %s"):format(name))
   end
   local _, size = native.stat(file)
-  return setmetatable({ file = file, name = name, size = size, cuttable = kind == "file" }, Journal)
+  return setmetatable({ file = file, path = path, name = name, size = size, cuttable = kind == "file" }, Journal)
 end
 
 --- Writes all the lines or, in a file, none.
@@ -47,6 +54,20 @@ function Journal:append(lines)
   end
 end
 
+--- The bytes from one offset to another.
+---@param first integer
+---@param last integer
+---@return string
+function Journal:read(first, last)
+  if last <= first then
+    return ""
+  end
+  self.reader = self.reader or options.open(self.path, "rb", "cannot read")
+  self.reader:setvbuf("no") -- the file changes under it
+  self.reader:seek("set", first)
+  return self.reader:read(last - first) or ""
+end
+
 ---@param size integer
 function Journal:truncate(size)
   assert(native.truncate(self.file, size))
@@ -54,6 +75,9 @@ function Journal:truncate(size)
 end
 
 function Journal:close()
+  if self.reader then
+    self.reader:close()
+  end
   if self.file ~= io.stdout then
     self.file:close()
   end

@@ -1,32 +1,34 @@
---- Reads a crawl's start requests a little ahead. It is a task of its own, because the source may wait.
-local Visit = require "su.job.visit"
+--- Reads a crawl's start rows a little ahead. It is a task of its own, because the source may wait.
+local Links = require "su.job.links"
+local messages = require "su.util.messages"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
-local messages = require "su.util.messages"
 
 local READ_AHEAD = 256
 
-local LINK_FIELDS = {
-  problem = true,
-  handler = true,
-  data = true,
-  params = true,
-  endpoint = true,
-  method = true,
-  body = true,
-  headers = true,
-}
+local LINK_FIELDS = { "problem", "handler", "data", "params", "endpoint", "method", "body", "headers" }
+
+--- What `su.input` knows about the iterators that it has made.
+---@class su.Source
+---@field path? string Of a file, which surely has an end.
+---@field rows_left fun(): number? A guess.
 
 ---@class su.Feeder: su.Condition
----@field entries su.Entry[]
----@field count integer How many it has read.
+---@field rows su.Link[] Read, but not taken yet.
 ---@field done? boolean
 ---@field problem? any What the source raised.
----@field columns? string[]
 ---@field task su.Task
+---@field path? string
+---@field is_finite boolean
+---@field private start any
+---@field private count integer
+---@field private columns? string[]
 local Feeder = {}
 Feeder.__index = Feeder
+
+---@type table<function, su.Source>
+Feeder.sources = setmetatable({}, { __mode = "k" })
 
 ---@param item any A URL, a link, or a row of su.input.
 ---@return su.Link
@@ -37,54 +39,87 @@ function Feeder.link_of(item)
     options.misuse("a crawl starts from URLs, or tables with a url, not " .. messages.describe(item))
   end
   local link = { url = item.url or item.text or "" }
-  for name, value in pairs(item) do
-    link[name] = LINK_FIELDS[name] and value or link[name]
+  for _, name in ipairs(LINK_FIELDS) do
+    link[name] = item[name]
   end
   return link
 end
 
 ---@param start any
 ---@return fun(): any
-local function iterator_of(start)
-  local list, index = type(start) == "table" and not start.url and start or { start }, 0
-  return type(start) == "function" and start or function()
+function Feeder.iterator_of(start)
+  if type(start) == "function" then
+    return start
+  end
+  local index = 0
+  return function()
     index = index + 1
-    return list[index]
+    return start[index]
   end
 end
 
----@param crawl su.Crawl
-function Feeder:read(crawl)
-  for item in iterator_of(crawl.recipe.start) do
+---@package
+---@param check fun(link: su.Link)
+---@param reader su.Condition
+function Feeder:read(check, reader)
+  for item in Feeder.iterator_of(self.start) do
     local link = Feeder.link_of(item)
-    crawl:check(link)
-    self.columns, self.count = item.columns or self.columns, self.count + 1
-    self.entries[#self.entries + 1] = Visit.entry(link)
-    scheduler.wake(crawl.batch)
-    while #self.entries >= READ_AHEAD do
+    check(link)
+    if (link.data or link.params or link.body or link.headers) and not Feeder.sources[self.start] then
+      link = Links.decode(Links.encode(link)) -- the source may fill the same table for its next row
+    end
+    self.columns = item.columns or self.columns
+    self.count = self.count + 1
+    self.rows[#self.rows + 1] = link
+    scheduler.wake(reader)
+    while #self.rows >= READ_AHEAD do
       tasks.park(self)
     end
   end
 end
 
----@param crawl su.Crawl
+---@param start any The recipe's.
+---@param check fun(link: su.Link) Raises on a mistake in a row.
+---@param reader su.Condition Woken when there are rows, and at the end.
 ---@return su.Feeder
-function Feeder.start(crawl)
-  local self = setmetatable({ entries = {}, count = 0 }, Feeder)
+function Feeder.start(start, check, reader)
+  if type(start) == "string" or type(start) == "table" and start.url then
+    start = { start }
+  end
+  local path = Feeder.sources[start] and Feeder.sources[start].path
+  local self = { start = start, path = path, is_finite = type(start) == "table" or path ~= nil, rows = {}, count = 0 }
+  setmetatable(self, Feeder)
   self.task = tasks.spawn(function()
-    local fine, problem = pcall(self.read, self, crawl)
-    self.done, self.problem = true, not fine and not tasks.running():is_done() and problem or nil
-    scheduler.wake(crawl.batch)
+    local fine, problem = pcall(self.read, self, check, reader)
+    self.done = true
+    if not fine and not tasks.running():is_done() then
+      self.problem = problem
+    end
+    scheduler.wake(reader)
   end)
   return self
 end
 
----@return su.Entry[]
+---@return su.Link[]
 function Feeder:take()
-  local entries = self.entries
-  self.entries = {}
+  local rows = self.rows
+  self.rows = {}
   scheduler.wake(self)
-  return entries
+  return rows
+end
+
+--- How many rows are still to be taken, if that can be told.
+---@return number?
+function Feeder:rows_left()
+  local unread
+  if self.done then
+    unread = 0
+  elseif type(self.start) == "table" then
+    unread = #self.start - self.count
+  elseif Feeder.sources[self.start] then
+    unread = Feeder.sources[self.start].rows_left()
+  end
+  return unread and unread + #self.rows
 end
 
 --- The input's columns, in its order, for a CSV output.

@@ -1,32 +1,35 @@
 --- Runs a crawl's handlers on the pages and errors that have arrived, a turn at a time.
 local Queue = require "su.util.queue"
 local core = require "su.core"
-local scheduler = require "su.runtime.scheduler"
 local counters = require "su.request.counters"
-local tasks = require "su.runtime.tasks"
+local errors = require "su.errors"
 local messages = require "su.util.messages"
+local scheduler = require "su.runtime.scheduler"
+local tasks = require "su.runtime.tasks"
 
---- Between turns the crawl commits, and saves the pages that are still waiting.
+--- Between turns the crawl commits, and tops up its requests.
 local TURN_SECONDS = 0.02
-local HINT = "Mend the handler and run again: the page is saved, and is not bought twice."
+
+local HINT_IF_KEPT = "Mend the handler and run again: the page is kept, and is not bought twice."
+local HINT_IF_LOST = "Mend the handler. This run kept no pages; with -o FILE the next one will, for later runs to use."
+local STUCK = "the handler was stuck on this page when the run was killed, twice; the page is set aside"
+local STUCK_HINT = "Mend the handler and run again, or use --retry-failed: the page is kept."
 
 ---@class su.Handlers
 ---@field arrived su.Queue
 ---@field unfinished integer Visits that wait for their handler, or are in it.
 ---@field slow boolean Whether one handler may outlast a turn.
----@field private recipe su.Recipe
----@field private conclude fun(visit: su.Visit)
+---@field private crawl su.Crawl
+---@field private running table<su.Visit, su.Task>
 ---@field private deadline number
 ---@field private reported? boolean
 local Handlers = {}
 Handlers.__index = Handlers
 
----@param recipe su.Recipe
----@param conclude fun(visit: su.Visit)
+---@param crawl su.Crawl
 ---@return su.Handlers
-function Handlers.new(recipe, conclude)
-  local self =
-    { recipe = recipe, conclude = conclude, arrived = Queue.new(), unfinished = 0, slow = true, deadline = 0 }
+function Handlers.new(crawl)
+  local self = { crawl = crawl, arrived = Queue.new(), running = {}, unfinished = 0, slow = true, deadline = 0 }
   return setmetatable(self, Handlers)
 end
 
@@ -36,57 +39,130 @@ function Handlers:add(visit)
   self.arrived:push(visit)
 end
 
+--- Says whose handler is to blame if the run gets no further.
+---@param visit? su.Visit
+function Handlers:watch(visit)
+  local kept = self.crawl.job.kept
+  if kept and kept.inbox then
+    kept.inbox:watch(visit and visit.key)
+  end
+end
+
+--- The crawl is about to wait. A handler that waits is to blame only if nothing else is left, and not for a request.
+---@param nothing_else boolean
+function Handlers:watch_the_last(nothing_else)
+  local visit = nothing_else and self.unfinished == 1 and next(self.running) or nil
+  self:watch(visit and visit.open_requests == 0 and visit or nil)
+end
+
 ---@param problem any
 ---@return { message: string, trace: string }
 local function with_trace(problem)
   return { message = tostring(problem), trace = debug.traceback(tostring(problem), 2) }
 end
 
+--- Returns the message if the function raises. Only the first such error is shown in full.
 ---@private
 ---@param visit su.Visit
-function Handlers:handle(visit)
-  local link, fine, problem = visit.link, true, nil
-  if not visit.err then
-    fine, problem = xpcall(self.recipe.handlers[link.handler or "start"], with_trace, visit:page_for_handler())
-  elseif self.recipe.on_error then
-    fine, problem = xpcall(self.recipe.on_error, with_trace, visit.err, link)
+---@param handler function
+---@return string? message
+function Handlers:call(visit, handler, ...)
+  local fine, problem = xpcall(handler, with_trace, ...)
+  if fine then
+    return nil
+  elseif type(problem) ~= "table" then -- memory ran out
+    problem = { message = tostring(problem), trace = tostring(problem) }
   end
-  if not fine then
-    problem = type(problem) == "table" and problem or { message = tostring(problem), trace = problem }
-    if not visit.err then
-      local id = visit.page.request_id
-      local failure = { kind = "handler", message = problem.message, hint = HINT, url = link.url, request_id = id }
-      visit:fail(failure, true)
-      counters.fail(failure)
-    end
-    if not self.reported then
-      self.reported = true
-      scheduler.report(messages.printable_lines(("error in the handler of %s: %s"):format(link.url, problem.trace)))
-    end
+  if not (self.reported or visit.interrupted or self.running[visit]:is_done()) then
+    self.reported = true
+    scheduler.report(messages.printable_lines(("error in the handler of %s: %s"):format(visit.link.url, problem.trace)))
   end
-  self.unfinished = self.unfinished - 1
-  self.conclude(visit)
+  return problem.message
+end
+
+---@param visit su.Visit
+---@param message string
+---@param hint string
+local function fail(visit, message, hint)
+  local page = visit.page --[[@as su.Page]]
+  local err = errors.new {
+    kind = "handler",
+    message = message,
+    hint = hint,
+    url = visit.link.url,
+    provider = page.provider,
+    attempts = page.attempts,
+    request_id = page.request_id,
+    billed = true,
+    retryable = false,
+  }
+  visit:fail(err, true)
+  counters.fail(err)
+end
+
+---@private
+---@param visit su.Visit
+function Handlers:handle_page(visit)
+  local crawl = self.crawl
+  if crawl.job.stalls:is_set_aside(visit.key) then
+    return fail(visit, STUCK, STUCK_HINT)
+  end
+  self:watch(visit)
+  local message = self:call(visit, crawl.recipe.handlers[visit.link.handler or "start"], visit.page)
+  self:watch(nil)
+  if not message then
+    crawl.job.stalls:forget(visit.key)
+  elseif not (visit.interrupted or self.running[visit]:is_done()) then
+    local kept = crawl.job.kept.durable or crawl.client.settings.cache
+    fail(visit, message, kept and HINT_IF_KEPT or HINT_IF_LOST)
+  end
 end
 
 --- One task serves page after page, and another is needed only when a handler waits.
 ---@private
 function Handlers:work()
   local task = assert(tasks.running())
-  while self.arrived.size > 0 and core.now() < self.deadline do
-    task.context = self.arrived:pop()
-    self:handle(task.context)
+  local on_error = self.crawl.recipe.on_error
+  while self.arrived.size > 0 and core.now() < self.deadline and not task:is_done() do
+    local visit = self.arrived:pop()
+    task.context = visit
+    self.running[visit] = task
+    if not visit.err then
+      self:handle_page(visit)
+    end
+    if visit.err and on_error and self:call(visit, on_error, visit.err, visit.link) then
+      visit.outcome.records = {}
+    end
+    if not task:is_done() then
+      self.running[visit] = nil
+      self.unfinished = self.unfinished - 1
+      self.crawl:conclude(visit)
+    end
   end
 end
 
 local function do_nothing() end
 
+--- Lets the other tasks run once.
+function Handlers.give_way()
+  tasks.spawn(do_nothing):wait()
+end
+
 function Handlers:take_turn()
   self.deadline = core.now() + TURN_SECONDS
   while self.arrived.size > 0 and core.now() < self.deadline do
     tasks.spawn(self.work, self)
-    tasks.spawn(do_nothing):wait()
+    Handlers.give_way()
   end
   self.slow = core.now() > self.deadline + TURN_SECONDS
+end
+
+--- Stops the handlers that are waiting. They commit nothing.
+function Handlers:cancel()
+  self.arrived = Queue.new()
+  for _, task in pairs(self.running) do
+    task:cancel()
+  end
 end
 
 return Handlers

@@ -1,4 +1,5 @@
 --- Opens a list of URLs. A slow pipe is waited for like a request, so pages keep coming in meanwhile.
+local Feeder = require "su.job.feeder"
 local events = require "su.runtime.events"
 local formats = require "su.formats.input"
 local native = require "su.native.os"
@@ -9,10 +10,6 @@ local tasks = require "su.runtime.tasks"
 ---@alias su.Row su.input.Row
 
 local input = {}
-
---- For each open list, a function that guesses how many rows are still to come.
----@type table<function, fun(): number?>
-input.estimates = setmetatable({}, { __mode = "k" })
 
 --- The engine watches one descriptor at a time; a second pipe is simply read.
 local watching = false
@@ -63,11 +60,12 @@ function input.open(path, given)
     line = row and row.line or math.huge
     return row
   end
-  input.estimates[next_row] = function()
+  local function rows_left()
     if kind == "file" and (first_bytes or 0) > 0 then
       return math.max(0, first_lines * size / first_bytes - line)
     end
   end
+  Feeder.sources[next_row] = { path = kind == "file" and path or nil, rows_left = rows_left }
   return next_row
 end
 

@@ -1,291 +1,474 @@
---- A job is a store and a destination, kept in step. Records are appended first and the store then commits the new
---- length, so after a crash the output is cut back to that length and holds each record exactly once.
+--- A job: the answers that were paid for, the state of its crawls, and an output that is kept in step with them.
+local Crawls = require "su.job.crawls"
 local Destination = require "su.formats.destination"
+local Kept = require "su.job.kept"
+local Scope = require "su.job.scope"
+local Stalls = require "su.job.stalls"
+local counters = require "su.request.counters"
+local errors = require "su.errors"
+local guard = require "su.job.output.guard"
 local json = require "su.json"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
-local counters = require "su.request.counters"
-
---- What a crawl needs of the place where its state is kept.
----@class su.Store
----@field shared boolean Other workers use it too, and it keeps the records.
----@field sync fun(self: any, crawl: integer, work: su.Work): su.Step One atomic step.
----@field watch fun(self: any, crawl: integer, wake: fun()) Calls `wake` when others may have changed something.
----@field requeue fun(self: any, all?: boolean) Puts failures back: all, or those marked `again`.
----@field failures fun(self: any, visit: fun(err: string, records: string))
----@field status fun(self: any): su.JobStatus
----@field note fun(self: any, name: string): string?
----@field set_note fun(self: any, name: string, value?: string)
----@field close fun(self: any)
-
----@alias su.Entry { key: string, spec: string }
----@alias su.JobStatus { done: integer, failed: integer, unfinished: integer, held?: integer, workers?: integer }
-
----@class su.Outcome
----@field ticket any
----@field records string[]
----@field links su.Entry[]
----@field error? string
----@field again? boolean The next run tries it again unasked.
----@field saved? boolean
----@field output_end? integer
-
----@class su.Work
----@field offers su.Entry[]
----@field saves { ticket: any, page: string }[] Pages that are paid for but not handled yet.
----@field outcomes su.Outcome[]
----@field returns any[] Tickets to be claimed afresh, if they are still ours.
----@field want integer
----@field max_pages? integer
-
----@class su.Step
----@field claims { ticket: any, spec: string, page?: string }[]
----@field waiting integer Not claimed by anybody.
----@field unfinished integer
----@field duplicates integer Among the offers.
----@field full boolean max_pages is reached.
+local stores = require "su.job.store"
+local tasks = require "su.runtime.tasks"
 
 ---@class su.JobOptions
 ---@field output? string
 ---@field store? string
 ---@field fresh? boolean
+---@field replay? boolean
 ---@field retry_failed? boolean
+---@field refetch_failed? boolean
+---@field is_fetch? boolean Its records hold its pages.
+---@field command? string For the job of a whole run: a digest that is equal for "the same command".
 
----@class su.Job
+--- How a job's records reach its destination.
+---@class su.Output
+---@field holds_pages? boolean
+---@field line fun(self: any, record: any): string A page's record, ready for `write`.
+---@field emit fun(self: any, record: any) Writes a record that belongs to no page.
+---@field write fun(self: any, work: su.Work) Comes just before the store's commit.
+---@field carry_over fun(self: any, crawl: integer) Writes what handlers emitted in earlier runs.
+---@field give_up_old fun(self: any) For --fresh.
+---@field finish fun(self: any, finished: boolean): string? Returns the reason if the old output stays.
+
+---@class su.Job: su.ScopeOwner
 ---@field run su.Run
----@field destination su.Destination
+---@field id string Of this run.
 ---@field options su.JobOptions
----@field store? su.Store
+---@field command? string
+---@field destination su.Destination
+---@field output su.Output
+---@field store su.Store
+---@field kept su.Kept
+---@field crawls su.Crawls
+---@field stalls su.Stalls
+---@field is_shared boolean It is in Redis.
+---@field had_output boolean
 ---@field resumed? boolean
----@field crawls integer
+---@field is_used? boolean It has had a crawl or a request.
+---@field pages integer Those that the output is made from.
+---@field pages_not_replayed integer Those of them whose handlers ran in earlier runs only.
+---@field pages_missing integer Those that a replay would have had to buy.
+---@field rows_edited integer Rows whose data differ from what the job has.
+---@field rows_without_page integer Repeated rows whose page a job of format 1 did not keep.
+---@field stopped? boolean Something was left undone through no fault of its own.
+---@field closed? boolean
 ---@field status? su.JobStatus After closing.
 ---@field failures? su.Failures After closing.
----@field private store_path? string
----@field private complete? boolean
----@field private tail? file*
+---@field old_output_stays? string After closing: why.
+---@field private files? su.JobFiles
+---@field private pending table<integer, su.Work> What each crawl's next step will commit.
+---@field private broken? any A commit has failed, so the output and the store may be out of step.
+---@field private scratch? su.Counts
+---@field private own_scope? su.Scope
+---@field private warned? boolean
 local Job = {}
 Job.__index = Job
 
----@return string
-local function boot_id()
-  local file = io.open("/proc/sys/kernel/random/boot_id")
-  local id = file and file:read("*l") or ""
-  return file and file:close() and id or ""
-end
-
----@param job su.Job
----@param what string
-local function refuse(job, what)
-  options.misuse(("%s %s. Choose another output, or start again with --fresh."):format(
-    job.destination.path or "the job", what))
-end
-
---- Cuts the output back to what the store vouches for.
----@private
----@param store su.SqliteStore
-function Job:resume(store)
-  local journal, rendered = self.destination.journal, self.destination:rendered_size()
-  local function committed()
-    return math.max(store:output_end(), tonumber(store:note("start")) or 0)
-  end
-  local edited = rendered and rendered ~= (tonumber(store:note("rendered")) or rendered)
-  if journal.size > 0 and journal.size < committed() and store:note("boot") ~= boot_id() and not edited then
-    local lost = store:forget_beyond(journal.size)
-    scheduler.report(("%d pages had not reached the disk when the machine stopped, and are fetched again"):format(lost))
-  elseif edited or journal.size ~= (tonumber(store:note("closed")) or journal.size) then
-    refuse(self, "was changed or deleted after its job wrote it")
-  end
-  if journal.size < committed() then
-    refuse(self, "is shorter than its job wrote it")
-  end
-  store:set_note("closed", nil)
-  store:set_note("boot", boot_id())
-  journal:truncate(committed())
-end
+local EARLIER_PAGES =
+  "the handlers of %d pages ran in another run and not in this one, so what the script has collected lacks them"
 
 ---@private
-function Job:open_store()
-  local destination, given = self.destination, self.options
-  if self.store_path and given.fresh then
-    require("su.job.sqlite_store").remove(self.store_path)
-  elseif self.store_path and native.stat(self.store_path) then
-    local store = require("su.job.sqlite_store").open(self.store_path)
-    self.store, self.resumed = store, store:note("start") ~= nil
-    if self.resumed then
-      self:check_realm()
-      return destination.path and self:resume(store)
+---@param store su.Store
+---@param durable boolean
+function Job:use_store(store, durable)
+  self.store = store
+  self.crawls = Crawls.new(store, self.command)
+  self.kept = Kept.new {
+    store = store,
+    options = self.options,
+    run_id = self.id,
+    durable = durable,
+    save = function()
+      self:commit(nil, stores.no_work(), true)
+    end,
+  }
+end
+
+--- Opens the store, and saves in it what a killed run left in the inbox.
+---@private
+---@param files su.JobFiles
+function Job:recover(files)
+  local store = files:open_store()
+  self:use_store(store, true)
+  local released = store:inbox_released()
+  for _, entry in ipairs(files.entries) do
+    if entry.serial > released then
+      self.kept:recover(entry)
     end
   end
-  if destination.path and given.fresh then
-    destination.journal:truncate(0)
-  elseif destination:has_content() then
-    refuse(self, "already exists")
+  local work = stores.no_work()
+  local settled = self.kept:prepare(work, true)
+  store:sync(nil, work)
+  self.kept:committed(settled)
+  files.entries = {}
+  files.inbox:clear()
+end
+
+---@private
+---@param path string
+function Job:open_files(path)
+  local given = self.options
+  local files = require("su.job.files").lock(path, self.destination)
+  local has_output = self.destination:has_content()
+  self.files = files
+  self.resumed = files:exist() and not given.fresh
+  if given.replay and not self.resumed then
+    options.misuse(("there is no job at %s to replay"):format(path))
+  elseif has_output and not (self.resumed or given.fresh) then
+    guard.refuse(self.destination, "already exists")
+  elseif given.fresh and (has_output or files:exist()) then
+    if files.entries[1] then
+      self:recover(files)
+      self.store:close()
+    end
+    files:begin_fresh()
+  elseif not files:exist() then
+    files.entries = {} -- of a job that was deleted
+  end
+  self:recover(files)
+  self.stalls = Stalls.open(self.store, self.command, files.stuck_on, given.retry_failed or given.refetch_failed)
+  files.inbox:start((self.store --[[@as su.SqliteStore]]):inbox_released())
+  self.kept.inbox = files.inbox
+end
+
+--- Whether --fresh is still waiting for the first new page.
+---@return boolean
+function Job:is_on_trial()
+  return self.files ~= nil and self.files.is_on_trial == true
+end
+
+--- A job is of the simulator or of the real API, and of `fetch` or of a script.
+---@private
+---@param name string
+---@param wanted string
+---@param complaint string
+function Job:check_note(name, wanted, complaint)
+  local known = self.store:note(name)
+  if known and known ~= wanted then
+    guard.refuse(self.destination, complaint .. known)
   end
 end
 
 ---@private
-function Job:check_realm()
-  local realm = self.run.simulator and "the simulator" or "the real API"
-  local known = self.store:note("realm")
-  if known and known ~= realm then
-    refuse(self, "holds pages from " .. known)
+---@return string realm
+---@return string writer
+function Job:kind()
+  return self.run.simulator and "the simulator" or "the real API", self.options.is_fetch and "fetch" or "a script"
+end
+
+---@private
+function Job:open_parts()
+  local given, destination = self.options, self.destination
+  local output = "rewritten"
+  if self.is_shared then
+    if given.replay then
+      options.misuse("a job in Redis keeps a page only until its handler has succeeded, so it cannot be replayed")
+    end
+    local store = stores.open(given.store) --[[@as su.RedisStore]]
+    self:use_store(store, true)
+    store:join(given.fresh)
+    self.stalls = Stalls.open(store)
+    output = "exported"
+  else
+    local path = given.store or destination.path and Destination.job_path(destination.path)
+    if path then
+      self:open_files(path)
+    end
+    if not destination.path then
+      output = "stream"
+    elseif given.is_fetch then
+      output = "appended"
+    end
   end
-  self.store:set_note("realm", realm)
+  if self.store then
+    local realm, writer = self:kind()
+    self:check_note("realm", realm, "holds pages from ")
+    if not self.is_shared then
+      self:check_note("writer", writer, "was written by ")
+    end
+  end
+  self.had_output = destination:has_content()
+  self.output = require("su.job.output." .. output).open(self)
+  if self.files then
+    self.kept.keep_all = not self.output.holds_pages
+  end
 end
 
 ---@param run su.Run
 ---@param given su.JobOptions
 ---@return su.Job
 function Job.open(run, given)
-  local job = setmetatable({ run = run, destination = Destination.open(given.output), options = given }, Job)
-  job.crawls = 0
-  if not (given.store or ""):find("://") then
-    job.store_path = given.store or job.destination.path and Destination.job_path(job.destination.path)
+  if given.fresh and given.replay then
+    options.misuse("--fresh discards the pages that --replay needs; give one of them")
   end
-  local fine, problem = pcall(job.open_store, job)
+  local self = setmetatable({
+    run = run,
+    id = native.random_hex(8),
+    options = given,
+    command = given.command,
+    destination = Destination.open(given.output),
+    is_shared = stores.is_shared(given.store),
+    pending = {},
+    pages = 0,
+    pages_not_replayed = 0,
+    pages_missing = 0,
+    rows_edited = 0,
+    rows_without_page = 0,
+  }, Job)
+  local fine, problem = pcall(self.open_parts, self)
   if not fine then
-    job:release()
+    self:release(true)
     error(problem, 0)
   end
-  return job
+  run.jobs[self] = true
+  return self
+end
+
+--- The job is about to get its first crawl or request. Without a place of its own, it gets a temporary one.
+---@private
+function Job:use()
+  if self.is_used then
+    return
+  end
+  self.is_used = true
+  if self.store then
+    local realm, writer = self:kind()
+    self.store:set_note("realm", realm)
+    self.store:set_note("writer", writer)
+  elseif self.options.replay then
+    options.misuse("--replay needs the job's -o FILE or --store FILE")
+  else
+    self:use_store(stores.open(""), false)
+    self.stalls = Stalls.open(self.store)
+  end
+end
+
+---@return su.Counts
+function Job:counts()
+  self.scratch = self.scratch or require("su.job.counts").open()
+  return self.scratch
+end
+
+--- Answers to other parameters are not mixed in unasked.
+---@private
+---@param known? string
+---@param wanted string
+function Job:check_params(known, wanted)
+  local given = self.options
+  if known and known ~= wanted and not (given.retry_failed or given.refetch_failed or given.replay) then
+    guard.refuse(self.destination,
+      ("was started with the parameters %s (--retry-failed uses new ones for what is left)"):format(known))
+  end
+end
+
+--- For the requests that the script makes outside any handler. Every worker of a fleet makes its own.
+---@return su.Scope?
+function Job:scope()
+  if not self.own_scope and self.files and not self.closed then
+    local params = json.encode(self.run.defaults.params or {})
+    self:check_params(self.store:note("flags"), params)
+    self:use()
+    if not self.options.replay then
+      self.store:set_note("flags", params)
+    end
+    self.own_scope = Scope.new(self, self, "")
+  end
+  return not self.closed and self.own_scope or nil
+end
+
+function Job.request_started() end
+
+function Job:request_ended(request)
+  local kind = request.err and request.err.kind
+  if request.page then
+    self.pages = self.pages + 1
+  elseif kind == "cancelled" or kind and errors.stops_work(kind) then
+    self.stopped = true
+  end
+end
+
+--- Finds the crawl in the job, and makes it ready. Returns whether all its handlers run again.
+---@param wanted su.CrawlWanted
+---@param keep_pages boolean
+---@param rerun boolean
+---@return su.CrawlNote note
+---@return boolean reruns
+function Job:begin_crawl(wanted, keep_pages, rerun)
+  self:use()
+  local given = self.options
+  local note = self.crawls:find(wanted)
+  self:check_params(note.params, wanted.params)
+  self.crawls.begun[note.number] = note
+  local store = self.store --[[@as su.SqliteStore]]
+  local reruns = self.kept.keep_all and not note.lacks_pages and (rerun and keep_pages or given.replay) or false
+  note.name = wanted.name
+  note.command = self.command
+  note.input = wanted.input
+  if not given.replay then
+    note.params = wanted.params
+    note.lacks_pages = note.lacks_pages or not (self.kept.keep_all and keep_pages)
+  end
+  self.crawls:save(note)
+  if reruns then
+    store:reset(note.number)
+  elseif given.replay and self.kept.keep_all then
+    store:requeue_kept(note.number)
+  elseif not given.replay then
+    self.crawls:requeue(note, given)
+  end
+  local before = self.pages
+  self.output:carry_over(note.number)
+  self.pages_not_replayed = self.pages_not_replayed + self.pages - before
+  self.pending[note.number] = stores.no_work()
+  return note, reruns
+end
+
+--- A record that belongs to no page.
+---@param record any
+function Job:emit(record)
+  if self.pages_not_replayed > 0 and not self.warned then
+    self.warned = true
+    scheduler.report(EARLIER_PAGES:format(self.pages_not_replayed))
+  end
+  self.output:emit(record)
+end
+
+--- What the crawl's next step will commit.
+---@param number integer
+---@return su.Work
+function Job:work_of(number)
+  return self.pending[number]
 end
 
 ---@private
-function Job:start_store()
-  if self.options.store and not self.store_path then
-    local store = require("su.job.redis_store").open(self.options.store)
-    self.store = store
-    store:join(self.options.fresh)
-  else
-    self.store = self.store or require("su.job.sqlite_store").open(self.store_path or "")
-  end
-  self:check_realm()
-  if not self.resumed and not self.store.shared then
-    self.store:set_note("boot", boot_id())
-    self.store:set_note("start", ("%d"):format(self.destination.journal.size))
-  end
-  self.store:requeue(self.options.retry_failed)
-  -- What the script emitted before its first crawl is in the output from the first run.
-  self.tail = nil
-end
-
---- Returns the number of the next crawl of this run.
----@param params table For all its requests.
----@return integer
-function Job:begin_crawl(params)
-  if self.crawls == 0 then
-    self:start_store()
-  end
-  self.crawls = self.crawls + 1
-  local name, wanted = "params " .. self.crawls, json.encode(params)
-  local known = self.store:note(name)
-  if known and known ~= wanted and not self.options.retry_failed then
-    refuse(self, ("was started with the parameters %s (--retry-failed uses new ones for what is left)"):format(known))
-  end
-  self.store:set_note(name, wanted)
-  return self.crawls
-end
-
---- A page's record, ready for `sync`.
----@param record any
----@return string
-function Job:line(record)
-  return self.store.shared and json.line(record) or self.destination:line(record)
-end
-
---- A record that belongs to no page. In a job that can resume it is written last, and anew by each run.
----@param record any
-function Job:emit(record)
-  local line = self.destination:line(record)
-  if self.destination.path and self.store_path and (self.resumed or self.crawls > 0) then
-    self.tail = self.tail or assert(io.tmpfile())
-    assert(self.tail:write(line))
-  else
-    self.destination.journal:append { line }
-  end
-end
-
----@param crawl integer
+---@param number? integer
 ---@param work su.Work
+---@param everything? boolean
 ---@return su.Step
-function Job:sync(crawl, work)
-  if not self.store.shared and work.outcomes[1] then
-    local journal, lines = self.destination.journal, {}
-    local size = journal.size
-    for _, outcome in ipairs(work.outcomes) do
-      -- A failure may yet be retried, so in a file its records wait for the end.
-      for _, line in ipairs(outcome.error and self.destination.path and {} or outcome.records) do
-        lines[#lines + 1], size = line, size + #line
-      end
-      outcome.output_end = size
-    end
-    journal:append(lines)
+function Job:try_commit(number, work, everything)
+  if self:is_on_trial() and self.kept.has_new_page then
+    self.output:give_up_old()
+    self.files:confirm_fresh()
   end
-  local step = self.store:sync(crawl, work)
-  self.complete = step.unfinished == 0
+  for _, outcome in ipairs(work.outcomes) do
+    self.pages = self.pages + (outcome.error and 0 or 1)
+  end
+  local settled = self.kept:prepare(work, everything)
+  self.output:write(work)
+  local step = self.store:sync(number, work)
+  self.kept:committed(settled)
+  if work.released then
+    self.kept.inbox:release(work.released)
+  end
   return step
 end
 
---- Reads the job's result, and writes out what has waited for the end.
----@param store su.Store
----@param destination? su.Destination
----@return su.Failures
-function Job.export(store, destination)
-  local failures = {}
-  if destination and store.shared then
-    ---@cast store su.RedisStore
-    store:records(function(lines)
-      destination:import(lines)
-    end)
+---@private
+---@param number? integer
+---@param work su.Work
+---@param everything? boolean Saves every answer, even one that its handler may yet make needless.
+---@return su.Step
+function Job:commit(number, work, everything)
+  if self.broken and number then
+    error(self.broken, 0)
   end
-  store:failures(function(err, records)
-    counters.group(failures, json.decode(err))
-    if destination then
-      destination:import(records)
+  local fine, step = pcall(self.try_commit, self, number, work, everything)
+  if not fine then
+    self.broken = step
+    error(step, 0)
+  end
+  return step
+end
+
+--- Commits the crawl's work, and claims more.
+---@param number integer
+---@return su.Step
+function Job:sync(number)
+  local work = self.pending[number]
+  self.pending[number] = stores.no_work()
+  return self:commit(number, work)
+end
+
+--- Waits for the answers that are still to come, such as those of requests that timed out.
+function Job:await_answers()
+  while self.kept and self.kept.durable and self.kept.in_flight > 0 do
+    tasks.park(self.kept.idle)
+  end
+end
+
+---@param store su.Store
+---@param begun? table<integer, any> Only of these crawls.
+---@return su.Failures
+function Job.failures_of(store, begun)
+  local failures = {}
+  store:failures(function(failure)
+    if not begun or begun[failure.crawl] then
+      counters.group(failures, json.decode(failure.error))
     end
   end)
   return failures
 end
 
 ---@private
-function Job:write_ending()
-  local destination, store = self.destination, (self.crawls > 0 or self.resumed) and self.store or nil
-  local own = store and not store.shared and store or nil
-  if store then
-    self.status = store:status()
-    self.failures = Job.export(store, destination.path and (own or self.complete) and destination or nil)
+---@param finished boolean
+function Job:write_ending(finished)
+  if not self.store then
+    return
   end
-  if self.tail then
-    self.tail:seek("set")
-    for chunk in self.tail:lines(65536) do
-      destination.journal:append { chunk }
+  for number, work in pairs(self.broken and {} or self.pending) do
+    if work.outcomes[1] then
+      self:sync(number)
     end
   end
-  if destination.is_csv and (own or destination.journal.size > 0 or self.options.fresh) then
-    if own then
-      own:set_note("rendered", nil)
-    end
-    destination:render()
+  if self.kept.durable and self.kept:has_unsaved() then
+    self:commit(nil, stores.no_work(), true)
   end
-  if own then
-    own:set_note("rendered", destination.is_csv and ("%d"):format(destination:rendered_size()) or nil)
-    own:set_note("closed", ("%d"):format(destination.journal.size))
+  if self.broken then
+    return
+  end
+  if next(self.crawls.begun) then
+    self.status = self.store:status()
+    self.failures = Job.failures_of(self.store, self.crawls.begun)
+  end
+  self.old_output_stays = self.output:finish(finished and not self.stopped)
+  if self:is_on_trial() and self.destination.path and not self.old_output_stays then
+    self.files:confirm_fresh()
   end
 end
 
+--- A job that was made for nothing leaves no files.
 ---@private
----@param finished? boolean
+---@param finished boolean
 function Job:release(finished)
+  if self.scratch then
+    self.scratch:close()
+  end
   if self.store then
     self.store:close()
   end
-  self.destination:close(not finished or self.store ~= nil and not self.store.shared)
+  local files = self.files
+  if files then
+    local all_saved = not files.entries[1] and not (self.kept and self.kept:has_unsaved())
+    local unused = self.store ~= nil and not (self.resumed or self.is_used)
+    files:close(all_saved, unused and (finished or not self.destination:has_content()))
+  end
+  -- A run that was refused must leave the records of a CSV file alone.
+  self.destination:close(not self.output or files ~= nil and files:exist())
 end
 
-function Job:close()
-  local fine, problem = pcall(self.write_ending, self)
-  self:release(fine)
+---@param finished boolean Whether the script came to its end.
+function Job:close(finished)
+  if self.closed then
+    return
+  end
+  self.closed = true
+  self.run.jobs[self] = nil
+  local fine, problem = pcall(self.write_ending, self, finished)
+  self:release(fine and finished)
   if not fine then
     error(problem, 0)
   end

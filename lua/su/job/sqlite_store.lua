@@ -1,46 +1,53 @@
 --- A job's state in one SQLite file, for one run at a time.
 local Database = require "su.util.database"
+local FORMAT = require "su.job.sqlite_format"
 
---- A request's id is its crawl's number times this, plus its place in that crawl.
-local SPAN = 2 ^ 40
+local SPAN = FORMAT.SPAN
 
----@type su.Format
-local FORMAT = {
-  name = "job",
-  id = 0x73754a62,
-  version = 1,
-  page_size = 1024, -- each new URL dirties a page of its own
-  schema = [[
-    CREATE TABLE notes (name BLOB PRIMARY KEY, value BLOB);
-    CREATE TABLE seen (key BLOB PRIMARY KEY) WITHOUT ROWID;
-    -- output_end is the length of the output with this request's records; NULL until it is done.
-    CREATE TABLE requests (id INTEGER PRIMARY KEY, spec BLOB, output_end INTEGER);
-    CREATE TABLE failures (id INTEGER PRIMARY KEY, error BLOB, records BLOB, again INTEGER);
-    CREATE TABLE pages (id INTEGER PRIMARY KEY, page BLOB)
-  ]],
-}
+local WAITING = "NOT done AND id NOT IN (SELECT id FROM failures)"
 
-local UNFINISHED = "output_end IS NULL AND id NOT IN (SELECT id FROM failures)"
+--- The visits whose answers are kept are handed out in the order in which those came, which is how they were first
+--- handled. A claimed one stays, without its answer, so that it is not claimed as a new one too.
+local REPLAYS = [[
+  CREATE TEMP TABLE replays (id INTEGER PRIMARY KEY, crawl INTEGER, answer INTEGER);
+  CREATE INDEX temp.replay_order ON replays (crawl, answer) WHERE answer IS NOT NULL
+]]
 
----@alias su.SqliteCrawl { base: integer, last: integer, cursor: integer, waiting: integer, held: integer }
+--- The answer under this key, or else one that was kept when the recipe had another `canonical`.
+local ANSWER_ID = "coalesce((SELECT id FROM answers WHERE key = ?1), (SELECT id FROM answers WHERE key = ?2),"
+  .. " (SELECT id FROM answers WHERE plain = ?2))"
+
+local CLAIM = "SELECT id, spec, page, first FROM visits"
+
+--- Records shorter than this are not worth compressing. No JSON starts with a bracket, as a zstd frame does.
+local SHORTEST_PACKED, ZSTD_START = 512, "("
+
+---@class su.SqliteCrawl
+---@field number integer
+---@field base integer
+---@field last integer The id of its last visit.
+---@field cursor integer
+---@field started integer Visits that are finished or claimed; max_pages counts these.
+---@field waiting integer
+---@field replays integer
+---@field held integer
+---@field finds_replays boolean
+---@field rows_read integer
 
 ---@class su.SqliteStore: su.Store
----@field private database su.Database
+---@field package database su.Database
 ---@field private crawls table<integer, su.SqliteCrawl>
+---@field private has_answers boolean
+---@field private has_replays? boolean
 local Store = { shared = false }
 Store.__index = Store
 
 ---@param path string "" for a job that is not to be resumed.
 ---@return su.SqliteStore
 function Store.open(path)
-  return setmetatable({ database = Database.open(path, FORMAT), crawls = {} }, Store)
-end
-
----@param path string
-function Store.remove(path)
-  for _, suffix in ipairs { "-wal", "-shm", "" } do
-    os.remove(path .. suffix)
-  end
+  local database = Database.open(path, FORMAT)
+  local has_answers = database:value("SELECT 1 FROM answers LIMIT 1") ~= nil
+  return setmetatable({ database = database, crawls = {}, has_answers = has_answers }, Store)
 end
 
 function Store:note(name)
@@ -51,111 +58,410 @@ function Store:set_note(name, value)
   self.database:run("REPLACE INTO notes VALUES (?, ?)", name, value)
 end
 
+---@return number
+function Store:inbox_released()
+  return self.database:value("SELECT released FROM inbox")
+end
+
+function Store:crawl_count()
+  return tonumber(self:note("crawls")) or 0
+end
+
+function Store:number_crawl(signature, number)
+  if not number then
+    number = self:crawl_count() + 1
+    self:set_note("crawls", tostring(number))
+  end
+  self:set_note(signature, tostring(number))
+  return number
+end
+
+---@param database su.Database
+---@param number integer
+---@param key string
+---@return string?
+local function tag_of(database, number, key)
+  return database:value("SELECT tag FROM seen WHERE crawl = ? AND key = ?", number, key)
+end
+
+function Store:tags(number, keys, old_keys)
+  local tags = {}
+  for _, list in ipairs { keys, old_keys } do
+    for _, key in ipairs(list) do
+      tags[#tags + 1] = tag_of(self.database, number, key)
+    end
+  end
+  return tags
+end
+
+function Store:answer(key, plain)
+  local row = self.has_answers and self.database:run(
+    "SELECT asked, failure, suspect, run, packed FROM answers WHERE id = " .. ANSWER_ID, key, plain or key)[1]
+  if row then
+    return { key = key, asked = row[1], failure = row[2], suspect = row[3] == 1, run = row[4], packed = row[5] }
+  end
+end
+
+---@param number integer
+---@return integer first
+---@return integer last
+local function ids_of(number)
+  return number * SPAN, (number + 1) * SPAN - 1
+end
+
 ---@private
 ---@param number integer
----@param max_pages number
-function Store:crawl(number, max_pages)
-  if not self.crawls[number] then
-    local base = math.floor(number * SPAN)
-    self.crawls[number] = {
-      base = base,
-      cursor = base,
-      held = 0,
-      last = self.database:value("SELECT max(id) FROM requests WHERE id > ? AND id < ?", base, base + SPAN) or base,
-      waiting = self.database:value("SELECT count(*) FROM requests WHERE id BETWEEN ? AND ? AND " .. UNFINISHED,
-        base, base + max_pages),
-    }
+---@param finds_replays boolean
+---@return su.SqliteCrawl
+function Store:begin(number, finds_replays)
+  local database = self.database
+  local base, top = ids_of(number)
+  local last = database:value("SELECT max(id) FROM visits WHERE id BETWEEN ? AND ?", base, top) or base
+  local waiting = database:value("SELECT count(*) FROM visits WHERE id BETWEEN ? AND ? AND " .. WAITING, base, top)
+  local replays = 0
+  if finds_replays then
+    if not self.has_replays then
+      self.has_replays = true
+      database:exec(REPLAYS)
+    end
+    replays = database:run([[INSERT INTO replays SELECT * FROM (SELECT id, ?, (SELECT id FROM answers WHERE key = page)
+      AS answer FROM visits WHERE id BETWEEN ? AND ? AND ]] .. WAITING .. ") WHERE answer NOTNULL", number, base, top)
   end
-  return self.crawls[number]
+  return {
+    number = number,
+    base = base,
+    last = last,
+    cursor = base,
+    started = last - base - waiting,
+    waiting = waiting - replays,
+    replays = replays,
+    held = 0,
+    finds_replays = finds_replays,
+    rows_read = self:rows_read(number),
+  }
+end
+
+--- How far any run has read the crawl's input.
+---@param number integer
+---@return integer
+function Store:rows_read(number)
+  return tonumber(self:note("read " .. number)) or 0
+end
+
+--- Returns the conflict if the key has been seen.
+---@param database su.Database
+---@param crawl su.SqliteCrawl
+---@param offer su.Offer
+---@return string? tag
+---@return string? old_key
+local function admit(database, crawl, offer)
+  for _, key in ipairs(offer.old_keys or {}) do
+    if tag_of(database, crawl.number, key) == "1" then
+      return "1", key
+    end
+  end
+  local id = offer.spec and crawl.last + 1
+  if database:run("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", crawl.number, offer.key, offer.tag, id) == 0 then
+    return "", nil
+  elseif not id then
+    return nil
+  end
+  local first
+  if offer.repeats then
+    first = database:value("SELECT visit FROM seen WHERE crawl = ? AND key = ?", crawl.number, offer.repeats) or id
+    database:run("UPDATE visits SET first = id WHERE id = ?", first)
+  end
+  database:run("INSERT INTO visits VALUES (?, ?, ?, ?, 0, NULL, NULL)", id, offer.spec, offer.page, first)
+  crawl.last = id
+  local answer = crawl.finds_replays and database:value("SELECT " .. ANSWER_ID, offer.page, offer.plain or offer.page)
+  if answer then
+    database:run("INSERT INTO replays VALUES (?, ?, ?)", id, crawl.number, answer)
+    crawl.replays = crawl.replays + 1
+  else
+    crawl.waiting = crawl.waiting + 1
+  end
+end
+
+---@param database su.Database
+---@param answer su.KeptAnswer
+local function save(database, answer)
+  local paid = answer.failure == nil or answer.failure == "billed"
+  if paid or not database:value(
+    "SELECT 1 FROM answers WHERE key = ? AND (failure ISNULL OR failure = ?)", answer.key, "billed") then
+    database:run("REPLACE INTO answers VALUES (NULL, ?, ?, ?, ?, 0, ?, ?, ?)",
+      answer.key, answer.plain, answer.asked, answer.failure, answer.run, os.time(), answer.packed)
+  end
+end
+
+---@param database su.Database
+---@param id integer
+---@param lines string
+local function save_records(database, id, lines)
+  if lines ~= "" then
+    local stored = #lines < SHORTEST_PACKED and lines or require("su.native.zstd").pack(lines)
+    database:run("REPLACE INTO records VALUES (?, ?)", id, stored)
+  end
 end
 
 ---@param database su.Database
 ---@param outcome su.Outcome
-local function finish(database, outcome)
+---@param records_printed? boolean
+local function finish(database, outcome, records_printed)
   if outcome.error then
     database:run("REPLACE INTO failures VALUES (?, ?, ?, ?)",
       outcome.ticket, outcome.error, table.concat(outcome.records), outcome.again and 1 or 0)
+  else
+    database:run("UPDATE visits SET done = 1, output_start = ?, output_end = ? WHERE id = ?",
+      outcome.output_start, outcome.output_end, outcome.ticket)
+    if not (outcome.output_end or records_printed) then
+      save_records(database, outcome.ticket, table.concat(outcome.records))
+    end
+  end
+  for _, key in ipairs(outcome.suspects or {}) do
+    database:run("UPDATE answers SET suspect = ? WHERE key = ?", outcome.handler_failed and 1 or 0, key)
+  end
+  for _, key in ipairs(outcome.drops or {}) do
+    database:run("DELETE FROM answers WHERE key = ? AND NOT suspect", key)
+  end
+end
+
+---@param database su.Database
+---@param row any[]
+---@return su.Claim
+local function claim_of(database, row)
+  local id, first = row[1], row[4]
+  local claim = { ticket = id, spec = row[2], page = row[3], is_shared = first ~= nil }
+  if first and first ~= id then
+    claim.written = database:run("SELECT output_start, output_end FROM visits WHERE id = ? AND output_end", first)[1]
+  end
+  return claim
+end
+
+--- It stops at a gap in the answers, since these pages may link to what came in between.
+---@param database su.Database
+---@param crawl su.SqliteCrawl
+---@param count integer
+---@param claims su.Claim[]
+local function claim_replays(database, crawl, count, claims)
+  local previous
+  local sql = "SELECT id, answer FROM replays WHERE crawl = ? AND answer NOTNULL ORDER BY answer, id LIMIT ?"
+  for _, replay in ipairs(database:run(sql, crawl.number, count)) do
+    if previous and replay[2] > previous + 1 then
+      break
+    end
+    previous = replay[2]
+    database:run("UPDATE replays SET answer = NULL WHERE id = ?", replay[1])
+    local claim = claim_of(database, database:run(CLAIM .. " WHERE id = ?", replay[1])[1])
+    claim.is_replay = true
+    table.insert(claims, claim)
+    crawl.replays = crawl.replays - 1
+  end
+end
+
+---@param database su.Database
+---@param crawl su.SqliteCrawl
+---@param work su.Work
+---@return su.Claim[]
+local function claim(database, crawl, work)
+  local claims = {}
+  local allowed = (work.max_pages or SPAN) - crawl.started
+  local replays = math.min(work.want_replays or 0, crawl.replays, allowed)
+  if replays > 0 then
+    claim_replays(database, crawl, replays, claims)
+  end
+  -- Under a limit the kept pages count first, or every run would buy others in their place.
+  local held_back = work.max_pages and (claims[1] or crawl.replays > 0)
+  local count = held_back and 0 or math.min(work.want, crawl.waiting, allowed)
+  if count > 0 then
+    local not_replay = crawl.finds_replays and " AND id NOT IN (SELECT id FROM replays)" or ""
+    local sql = CLAIM .. " WHERE id > ? AND " .. WAITING .. not_replay .. " ORDER BY id LIMIT ?"
+    for _, row in ipairs(database:run(sql, crawl.cursor, count)) do
+      table.insert(claims, claim_of(database, row))
+      crawl.cursor = row[1]
+    end
+    crawl.waiting = crawl.waiting - count
+  end
+  crawl.started = crawl.started + #claims
+  crawl.held = crawl.held + #claims - #work.outcomes
+  return claims
+end
+
+---@param self su.SqliteStore
+---@param crawl? su.SqliteCrawl
+---@param work su.Work
+---@param step su.Step
+local function commit(self, crawl, work, step)
+  local database = self.database
+  for _, answer in ipairs(work.saves or {}) do
+    save(database, answer)
+  end
+  if work.released then
+    database:run("UPDATE inbox SET released = ?1 WHERE released < ?1", work.released)
+  end
+  if not crawl then
     return
   end
-  database:run("UPDATE requests SET output_end = ? WHERE id = ?", outcome.output_end or 0, outcome.ticket)
-  if outcome.saved then
-    database:run("DELETE FROM pages WHERE id = ?", outcome.ticket)
+  for _, outcome in ipairs(work.outcomes) do
+    finish(database, outcome, work.records_printed)
+    for _, offer in ipairs(outcome.links) do
+      admit(database, crawl, offer)
+    end
   end
+  for index, offer in ipairs(work.offers) do
+    local tag, old_key = admit(database, crawl, offer)
+    if tag then
+      tag = old_key and tag or tag_of(database, crawl.number, offer.key)
+      table.insert(step.conflicts, { index = index, tag = tag, old_key = old_key })
+    end
+  end
+  if (work.rows_read or 0) > crawl.rows_read then
+    crawl.rows_read = work.rows_read
+    self:set_note("read " .. crawl.number, tostring(work.rows_read))
+  end
+  step.claims = claim(database, crawl, work)
 end
 
 function Store:sync(number, work)
-  local max_pages = math.min(work.max_pages or SPAN, SPAN - 1)
-  local database, crawl, step = self.database, self:crawl(number, max_pages), { claims = {}, duplicates = 0 }
-  local function offer(entries)
-    for _, entry in ipairs(entries) do
-      if database:run("INSERT OR IGNORE INTO seen VALUES (?)", number .. entry.key) == 0 then
-        step.duplicates = step.duplicates + (entries == work.offers and 1 or 0)
-      else
-        crawl.last = crawl.last + 1
-        crawl.waiting = crawl.waiting + (crawl.last - crawl.base <= max_pages and 1 or 0)
-        database:run("INSERT INTO requests VALUES (?, ?, NULL)", crawl.last, entry.spec)
-      end
-    end
+  self.has_answers = self.has_answers or (work.saves or {})[1] ~= nil
+  if number and not self.crawls[number] then
+    self.crawls[number] = self:begin(number, work.want_replays ~= nil)
   end
-
-  database:transaction(function()
-    for _, save in ipairs(work.saves) do
-      database:run("REPLACE INTO pages VALUES (?, ?)", save.ticket, save.page)
-    end
-    for _, outcome in ipairs(work.outcomes) do
-      finish(database, outcome)
-      offer(outcome.links)
-    end
-    offer(work.offers)
-    local count = math.min(work.want, crawl.waiting)
-    local rows = count <= 0 and {} or database:run("SELECT id, spec, page FROM requests LEFT JOIN pages USING (id)"
-      .. " WHERE id > ? AND " .. UNFINISHED .. " ORDER BY id LIMIT ?", crawl.cursor, count)
-    for index, row in ipairs(rows) do
-      step.claims[index], crawl.cursor = { ticket = row[1], spec = row[2], page = row[3] }, row[1]
-    end
-  end)
-  for _, ticket in ipairs(work.returns) do
-    local row = database:run("SELECT spec FROM requests WHERE id = ?", ticket)[1]
-    step.claims[#step.claims + 1], crawl.waiting = { ticket = ticket, spec = row[1] }, crawl.waiting + 1
+  local crawl = self.crawls[number]
+  local step = { claims = {}, conflicts = {} }
+  self.database:transaction(commit, self, crawl, work, step)
+  if crawl then
+    local allowed = math.max(0, (work.max_pages or SPAN) - crawl.started)
+    step.replays = math.min(crawl.replays, allowed)
+    step.waiting = math.min(crawl.waiting, allowed - step.replays)
+    step.unfinished = step.replays + step.waiting + crawl.held
+    step.full = crawl.last - crawl.base >= (work.max_pages or SPAN)
   end
-  crawl.waiting = crawl.waiting - #step.claims
-  crawl.held = crawl.held + #step.claims - #work.outcomes - #work.returns
-  step.waiting, step.unfinished = crawl.waiting, crawl.waiting + crawl.held
-  step.full = crawl.last - crawl.base >= max_pages
   return step
 end
 
-function Store:requeue(all)
-  self.database:run("DELETE FROM failures WHERE again OR ?", all and 1 or 0)
+--- Forgets all that the crawl has done, but for its answers.
+---@param number integer
+function Store:reset(number)
+  self.database:transaction(function()
+    self.database:run("DELETE FROM seen WHERE crawl = ?", number)
+    for _, name in ipairs { "visits", "records", "failures" } do
+      self.database:run("DELETE FROM " .. name .. " WHERE id BETWEEN ? AND ?", ids_of(number))
+    end
+  end)
+end
+
+--- Takes back the finished visits whose answers are kept.
+---@param number integer
+function Store:requeue_kept(number)
+  local kept = " WHERE id IN (SELECT id FROM visits WHERE id BETWEEN ? AND ? AND page IN (SELECT key FROM answers))"
+  self.database:transaction(function()
+    for _, action in ipairs { "DELETE FROM records", "DELETE FROM failures", "UPDATE visits SET done = 0" } do
+      self.database:run(action .. kept, ids_of(number))
+    end
+  end)
+end
+
+---@param database su.Database
+---@param first integer
+---@param last integer
+---@param visit fun(failure: su.StoredFailure, id: integer)
+local function each_failure(database, first, last, visit)
+  database:each("SELECT id, error, records, again FROM failures WHERE id > max(?, ?) AND id <= ? ORDER BY id LIMIT 500",
+    function(row)
+      visit({ crawl = math.floor(row[1] / SPAN), error = row[2], records = row[3], again = row[4] == 1 }, row[1])
+    end, first, last)
+end
+
+--- A failure also goes back if its page has come since, as one may after a time-out.
+function Store:requeue(number, wanted)
+  local database = self.database
+  local first, last = ids_of(number)
+  database:transaction(function()
+    each_failure(database, first, last, function(failure, id)
+      local has_page = "SELECT 1 FROM visits JOIN answers ON key = page WHERE visits.id = ? AND failure ISNULL"
+      if wanted(failure) or database:value(has_page, id) then
+        database:run("DELETE FROM failures WHERE id = ?", id)
+      end
+    end)
+  end)
 end
 
 function Store:failures(visit)
-  local last = 0
-  repeat
-    local rows = self.database:run("SELECT id, error, records FROM failures WHERE id > ? ORDER BY id LIMIT 500", last)
-    for _, row in ipairs(rows) do
-      last = row[1]
-      visit(row[2], row[3])
+  each_failure(self.database, 0, (self:crawl_count() + 1) * SPAN, visit)
+end
+
+function Store:drop_spare_pages(number)
+  if self.has_answers then
+    self.database:run([[DELETE FROM answers WHERE NOT suspect
+      AND key IN (SELECT page FROM visits WHERE id BETWEEN ? AND ? AND done)
+      AND key NOT IN (SELECT page FROM visits WHERE NOT done)]], ids_of(number))
+  end
+end
+
+--- Visits the records of a crawl's finished visits, and returns how many of those have succeeded.
+---@param number integer
+---@param visit fun(lines: string, failed: boolean)
+---@return integer
+function Store:records(number, visit)
+  local first, last = ids_of(number)
+  local sql = "SELECT id, lines FROM records WHERE id > max(?, ?) AND id <= ? ORDER BY id LIMIT 50"
+  self.database:each(sql, function(row)
+    local lines = row[2]
+    visit(lines:sub(1, 1) == ZSTD_START and assert(require("su.native.zstd").unpack(lines)) or lines, false)
+  end, first, last)
+  each_failure(self.database, first, last, function(failure)
+    visit(failure.records, true)
+  end)
+  return self.database:value("SELECT count(*) FROM visits WHERE id BETWEEN ? AND ? AND done", first, last)
+end
+
+--- Forgets the visits of a crawl whose pages the crawls of this run have too.
+---@param number integer
+function Store:yield_to_this_run(number)
+  local first, last = ids_of(number)
+  local numbers = {}
+  for begun in pairs(self.crawls) do
+    table.insert(numbers, begun)
+  end
+  self.database:transaction(function()
+    for _, name in ipairs { "records", "failures", "visits" } do
+      self.database:exec(([[DELETE FROM %s WHERE id IN (SELECT id FROM visits WHERE id BETWEEN %d AND %d
+        AND page IN (SELECT page FROM visits WHERE id / %d IN (%s)))]]):format(
+        name, first, last, SPAN, table.concat(numbers, ",")))
     end
-  until not rows[1]
+  end)
+end
+
+--- Takes over the records that are so far only in the output.
+---@param read fun(first: integer, last: integer): string
+function Store:import_records(read)
+  local database = self.database
+  database:transaction(function()
+    database:each("SELECT id, output_start, output_end FROM visits WHERE id > ? AND done ORDER BY id LIMIT 500",
+      function(row)
+        save_records(database, row[1], row[3] and read(row[2], row[3]) or "")
+      end)
+    database:run("UPDATE visits SET output_start = NULL, output_end = NULL")
+  end)
 end
 
 function Store:status()
-  local row = self.database:run("SELECT count(*), count(output_end), (SELECT count(*) FROM failures) FROM requests")[1]
-  return { done = row[2], failed = row[3], unfinished = row[1] - row[2] - row[3] }
+  local row = self.database:run("SELECT count(*), sum(done), (SELECT count(*) FROM failures) FROM visits")[1]
+  local done = row[2] or 0
+  return { done = done, failed = row[3], unfinished = row[1] - done - row[3] }
 end
 
---- How much of the output belongs to finished requests.
+--- How much of the output belongs to finished visits.
 ---@return integer
 function Store:output_end()
-  return self.database:value("SELECT max(output_end) FROM requests") or 0
+  return self.database:value("SELECT max(output_end) FROM visits") or 0
 end
 
---- Takes back the requests whose records lay beyond `size`, and returns how many.
+--- Takes back the visits whose records lay beyond `size`, and returns how many.
 ---@param size integer
 ---@return integer
 function Store:forget_beyond(size)
-  return self.database:run("UPDATE requests SET output_end = NULL WHERE output_end > ?", size)
+  return self.database:run("UPDATE visits SET done = 0, output_end = NULL WHERE output_end > ?", size)
 end
 
 function Store.watch() end

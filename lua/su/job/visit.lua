@@ -1,25 +1,14 @@
---- One request of a crawl: how it is written down, and what its handler may do.
+--- One link of a crawl, from its claim to its outcome, and what its handler may do.
+local Links = require "su.job.links"
+local Rows = require "su.job.rows"
+local Scope = require "su.job.scope"
 local Template = require "su.request.template"
-local answers = require "su.request.answer"
-local core = require "su.core"
-local json = require "su.json"
-local options = require "su.util.options"
 local counters = require "su.request.counters"
-local tasks = require "su.runtime.tasks"
+local errors = require "su.errors"
+local json = require "su.json"
 local messages = require "su.util.messages"
-
---- What to fetch, and what then.
----@class su.Link
----@field url? string Or the keyword or path, for those endpoints.
----@field handler? string By default "start", or the handler that follows it.
----@field data? any Comes back as `page.data`; it must be fit for JSON.
----@field params? table
----@field endpoint? "fetch"|"image"|"serp"|"call"
----@field method? string
----@field body? string|table
----@field headers? table<string, string>
----@field depth? integer
----@field problem? string Of a row that could not be read.
+local options = require "su.util.options"
+local tasks = require "su.runtime.tasks"
 
 ---@class su.CrawlPage: su.Page
 ---@field data any
@@ -31,52 +20,39 @@ local LINK_TYPES = {
   method = "string", body = "string or table", headers = "table",
 }
 
----@class su.Visit
+local LONGEST_MESSAGE = 1000
+
+---@class su.Visit: su.ScopeOwner
 ---@field crawl su.Crawl
+---@field key string Of its answer.
 ---@field link su.Link
 ---@field outcome su.Outcome
 ---@field page? su.Page
 ---@field err? su.Error
+---@field is_replay? boolean
+---@field open_requests integer Of its handler's own.
+---@field interrupted? string The kind of error that stopped one of those, through no fault of the request.
 ---@field over? boolean
+---@field private own_scope? su.Scope
+---@field package document? su.Node
+---@field package parsed_body? string
+---@field private base_url? string
 local Visit = {}
 Visit.__index = Visit
 
---- A request is the same as another if it would send the same; its handler and data play no part.
----@param link su.Link
----@return su.Entry
-function Visit.entry(link)
-  local request = {}
-  if link.params or link.endpoint or link.method or link.body or link.headers or link.problem then
-    local method = (link.method or link.body and "POST" or "GET"):upper()
-    request.endpoint = link.endpoint ~= "fetch" and link.endpoint or nil
-    request.method = method ~= "GET" and method or nil
-    request.params = next(link.params or {}) and link.params
-    request.body, request.headers, request.problem = link.body, link.headers, link.problem
-  end
-  return { key = core.digest(link.url .. (next(request) and json.line(request) or "")), spec = json.line(link) }
-end
-
 ---@param crawl su.Crawl
----@param claim { ticket: any, spec: string, page?: string }
+---@param claim su.Claim
+---@param keep boolean Whether its answers are kept after its handler has succeeded.
 ---@return su.Visit
-function Visit.new(crawl, claim)
-  local link = json.decode(claim.spec)
-  link.url, link.body = json.bytes(link, "url"), json.bytes(link, "body")
-  local outcome = { ticket = claim.ticket, records = {}, links = {}, saved = claim.page ~= nil }
-  local visit = setmetatable({ crawl = crawl, link = link, outcome = outcome }, Visit)
-  if claim.page then
-    local answer, source, attempts = answers.unpack(claim.page, crawl.client.settings.provider)
-    visit.page = answers.page(answer, source, link.url, attempts)
-  end
-  return visit
-end
-
---- The page as the store keeps it until its handler has succeeded.
----@param request su.Request
----@return { ticket: any, page: string }
-function Visit:save(request)
-  self.outcome.saved = true
-  return { ticket = self.outcome.ticket, page = answers.pack(request.answer, request.source, request.attempts) }
+function Visit.new(crawl, claim, keep)
+  return setmetatable({
+    crawl = crawl,
+    key = claim.page,
+    link = Links.decode(claim.spec),
+    is_replay = claim.is_replay,
+    open_requests = 0,
+    outcome = { ticket = claim.ticket, records = {}, links = {}, refs = {}, keep = keep },
+  }, Visit)
 end
 
 ---@private
@@ -90,19 +66,67 @@ end
 function Visit:emit(record)
   self:check_open()
   local records = self.outcome.records
-  records[#records + 1] = self.crawl.job:line(record)
+  records[#records + 1] = self.crawl.job.output:line(record)
 end
 
----@param host string
----@param hosts string[]
----@return boolean
-local function is_among(host, hosts)
-  for _, allowed in ipairs(hosts) do
-    if host == allowed:lower() or host:sub(-#allowed - 1) == "." .. allowed:lower() then
-      return true
-    end
+--- The requests of a task that outlives its handler are the script's.
+---@return su.Scope?
+function Visit:scope()
+  local job = self.crawl.job
+  if self.over then
+    return job:scope()
   end
-  return false
+  if not self.own_scope then
+    local name = self.key .. Links.mark(self.link) .. (self.link.repeated or "")
+    self.own_scope = Scope.new(job, self, name, self.crawl.links.canonical)
+  end
+  return self.own_scope
+end
+
+function Visit:request_started(ref)
+  table.insert(self.outcome.refs, ref)
+  self.open_requests = self.open_requests + 1
+  self.crawl.handlers:watch(nil)
+end
+
+function Visit:request_ended(request)
+  local kind = request.err and request.err.kind
+  if kind == "cancelled" or kind and errors.stops_work(kind) then
+    self.interrupted = self.interrupted or kind
+  end
+  self.open_requests = self.open_requests - 1
+  if self.open_requests == 0 and not self.over then
+    self.crawl.handlers:watch(self)
+  end
+  self.crawl:wake()
+end
+
+--- What relative links on the page are resolved against.
+---@private
+---@return string
+function Visit:base()
+  local page = self.page --[[@as su.Page]]
+  if not self.base_url then
+    local may_have_one = self.document or not (page.content_type or ""):find("json")
+      and (page.body:find("<base", 1, true) or page.body:find("<BASE", 1, true) or page.body:find("<Base", 1, true))
+    local element = may_have_one and page:html():first("base[href]")
+    self.base_url = element and require("su.html").resolve(page.final_url, element:attr("href") or "") or page.final_url
+  end
+  return self.base_url
+end
+
+--- The absolute http(s) URL of a link on the page, if it has one.
+---@private
+---@param text string
+---@return string?
+function Visit:resolve(text)
+  -- An absolute URL goes to the API as it was written, but for what a browser would drop.
+  local url = text:find("[%c ]") and (text:match("^[%c ]*(.*[^%c ])") or ""):gsub("[\t\r\n]", "") or text
+  if Template.site_of(url) then
+    return url
+  end
+  local resolved = require("su.html").resolve(self:base(), url)
+  return resolved and Template.site_of(resolved) and resolved
 end
 
 --- Returns whether the link is within the crawl's limits.
@@ -111,53 +135,101 @@ end
 ---@return boolean
 function Visit:follow(target, given)
   self:check_open()
+  local crawl = self.crawl
   local link = type(given) == "string" and { handler = given } or options.merge(given --[[@as table]])
   options.check("follow", link, LINK_TYPES)
-  link.handler, link.depth = link.handler or self.link.handler, (self.link.depth or 0) + 1
-  self.crawl:check(link)
-  local recipe = self.crawl.recipe
-  if target ~= nil and type(target) ~= "string" then
-    target = target:link()
+  link.handler = link.handler or self.link.handler
+  link.depth = (self.link.depth or 0) + 1
+  crawl:check(link)
+  if not target or target == json.null then
+    return false
+  elseif type(target) == "string" then
+    link.url = target
+  elseif type(target) == "userdata" then
+    link.url = target:link()
+  else
+    options.misuse("page:follow takes a URL, a node or nil, not " .. messages.describe(target))
   end
-  link.url = target --[[@as string?]]
-  if link.url and link.endpoint ~= "serp" and link.endpoint ~= "call" then
-    -- An absolute URL goes to the API as it was written.
-    link.url = Template.site_of(link.url) and link.url or require("su.html").resolve(self.page.final_url, link.url)
-    local host = link.url and Template.site_of(link.url)
-    link.url = host and (not recipe.hosts or is_among(host, recipe.hosts)) and link.url or nil
+  if link.url and Links.has_url(link) then
+    link.url = self:resolve(link.url)
+    link.url = link.url and crawl.links:allow(link.url) and link.url or nil
   end
-  if not link.url or link.depth > (recipe.max_depth or math.huge) then
+  if not link.url or link.depth > (crawl.recipe.max_depth or math.huge) then
     return false
   end
-  table.insert(self.outcome.links, Visit.entry(link))
+  table.insert(self.outcome.links, crawl.links:offer(link, Links.mark(link)))
   return true
+end
+
+---@param page su.CrawlPage
+---@return su.Visit?
+local function visit_of(page)
+  local visit = (tasks.running() or {}).context
+  return visit and visit.page == page and visit or nil
 end
 
 ---@param target? string|su.Node
 ---@param given? su.Link|string
 ---@return boolean
 local function follow(page, target, given)
-  local visit = (tasks.running() or {}).context
-  if not visit or visit.page ~= page then
+  local visit = visit_of(page)
+  if not visit then
     options.misuse("page:follow works only in that page's handler, and is called with a colon")
   end
+  ---@cast visit -?
   return visit:follow(target, given)
 end
 
----@return su.CrawlPage
-function Visit:page_for_handler()
-  local page = self.page --[[@as su.CrawlPage]]
-  page.data, page.depth, page.follow = self.link.data, self.link.depth or 0, follow
-  return page
+--- Remembers the tree, so that `follow` need not parse the page again to find its <base>.
+---@param page su.CrawlPage
+---@return su.Node
+local function html(page)
+  local visit = visit_of(page)
+  if visit and visit.parsed_body == page.body then
+    return visit.document
+  end
+  local document = getmetatable(page).__index(page, "html")(page)
+  if visit then
+    visit.document, visit.parsed_body = document, page.body
+  end
+  return document
+end
+
+--- Takes the page, and returns whether it is one for the handler: a followed link may have led off the crawl's sites.
+---@param page su.Page
+---@return boolean
+function Visit:receive(page)
+  ---@cast page su.CrawlPage
+  local link, links = self.link, self.crawl.links
+  self.page = page
+  page.data = link.data
+  page.depth = link.depth or 0
+  page.follow = follow
+  page.html = html
+  if link.repeated then
+    page.credits, page.cost = 0, nil -- the first row shows what it cost
+  end
+  if page.final_url == page.url or not Links.has_url(link) then
+    return true
+  end
+  local target = options.merge(link, { url = page.final_url, depth = page.depth })
+  table.insert(self.outcome.links, { key = links:key(target), tag = Rows.SEEN_ONLY })
+  return not link.depth or links:allow(page.final_url)
 end
 
 --- Drops what the handler has done so far.
----@param failure su.Failure
----@param again boolean
-function Visit:fail(failure, again)
-  local outcome, brief = self.outcome, counters.brief(failure)
-  brief.message = messages.shorten(brief.message, 1000)
-  outcome.error, outcome.again, outcome.records, outcome.links = json.encode(brief), again, {}, {}
+---@param err su.Error
+---@param again boolean Whether the same command tries it again.
+function Visit:fail(err, again)
+  local brief = counters.brief(err)
+  brief.message = messages.shorten(messages.printable(brief.message), LONGEST_MESSAGE)
+  brief.billed = err.billed
+  self.err = err
+  self.outcome.error = json.encode(brief)
+  self.outcome.again = again
+  self.outcome.handler_failed = err.kind == "handler"
+  self.outcome.records = {}
+  self.outcome.links = {}
 end
 
 return Visit

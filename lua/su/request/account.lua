@@ -1,16 +1,17 @@
---- One key at one API, shared by all its clients. It follows each transfer to its end, whether or not anybody still
---- waits, and keeps what was paid for until a retry comes for it.
+--- One key at one API, shared by all its clients. It follows each attempt to its end, whether or not anybody still
+--- waits, and hands what was paid for to the job, the cache, or a retry that comes for it.
 local Queue = require "su.util.queue"
 local answers = require "su.request.answer"
 local core = require "su.core"
+local counters = require "su.request.counters"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
+local identity = require "su.request.identity"
+local messages = require "su.util.messages"
 local provider = require "su.request.provider"
 local scheduler = require "su.runtime.scheduler"
-local counters = require "su.request.counters"
-local messages = require "su.util.messages"
 
-local KEEP_SECONDS, KEEP_BYTES = 300, 256 * 2 ^ 20
+local HOLD_SECONDS, HOLD_BYTES = 300, 256 * 2 ^ 20
 
 --- One send.
 ---@class su.Attempt: su.Listener
@@ -18,24 +19,25 @@ local KEEP_SECONDS, KEEP_BYTES = 300, 256 * 2 ^ 20
 ---@field client su.Client
 ---@field template su.Template
 ---@field subject? string
----@field cache_key? string
----@field cache? su.Cache
+---@field number integer Among the attempts of its request.
+---@field cache? su.Cache Gets a good answer.
+---@field ref? su.KeptRef Where the job keeps a paid answer.
 ---@field handle? lightuserdata Valid until the answer has come.
 ---@field answer? su.Answer
----@field owner? { on_event: fun(owner: any, overdue?: boolean) } Nil while nobody waits for it.
+---@field owner? su.Request Nil while nobody waits for it.
 ---@field abandoned_as? string
 ---@field expiry? su.Timer
 
 ---@class su.Account: su.Listener
 ---@field engine su.Engine
 ---@field handle lightuserdata
----@field state su.AccountState As of the last news.
+---@field state su.AccountState As of the last event.
 ---@field batches table<su.Condition, true> Woken when there is room for more requests.
 ---@field failing_since? number
----@field private abandoned table<string, su.Attempt[]>
----@field private abandoned_count integer
----@field private kept su.Queue
----@field private kept_bytes integer
+---@field worth_waiting_for integer Unanswered attempts whose answers a job or a cache would keep.
+---@field private abandoned table<string, table<su.Attempt, true>> By identity.
+---@field private held su.Queue Abandoned attempts with answers, oldest first.
+---@field private held_bytes integer
 local Account = {}
 Account.__index = Account
 
@@ -46,8 +48,8 @@ Account.all = {}
 ---@param settings su.Settings
 ---@return su.Account
 function Account.of(settings)
-  local engine, name = events.engine(), settings.account_name
-  local account = Account.all[name]
+  local engine = events.engine()
+  local account = Account.all[settings.account_name]
   if account and account.engine == engine then
     return account
   end
@@ -56,10 +58,10 @@ function Account.of(settings)
     background = true,
     state = { in_flight = 0, queued = 0, limit = 0, share = 0, closed = false },
     batches = setmetatable({}, { __mode = "k" }),
+    worth_waiting_for = 0,
     abandoned = {},
-    abandoned_count = 0,
-    kept = Queue.new(),
-    kept_bytes = 0,
+    held = Queue.new(),
+    held_bytes = 0,
   }, Account)
   local setup = {
     id = events.expect(account),
@@ -71,7 +73,7 @@ function Account.of(settings)
   }
   local backend = settings.redis and require("su.util.redis").gate_backend(settings.redis) or settings.gate
   account.handle = core.open_account(engine, setup, backend)
-  Account.all[name] = account
+  Account.all[settings.account_name] = account
   return account
 end
 
@@ -86,130 +88,162 @@ function Account:notify()
   if self.state.trouble ~= before.trouble then
     scheduler.report(messages.printable(self.state.trouble or "the gate is working again"))
   end
-  for condition in pairs(self.batches) do
-    scheduler.wake(condition)
+  for batch in pairs(self.batches) do
+    scheduler.wake(batch)
   end
 end
 
+--- An abandoned attempt can no longer be adopted.
 ---@private
 ---@param attempt su.Attempt
 function Account:forget(attempt)
   local identical = self.abandoned[attempt.abandoned_as]
-  for index, other in ipairs(identical or {}) do
-    if other == attempt then
-      table.remove(identical, index)
-      self.abandoned[attempt.abandoned_as] = identical[1] and identical
-      self.abandoned_count = self.abandoned_count - 1
+  if identical then
+    identical[attempt] = nil
+    if not next(identical) then
+      self.abandoned[attempt.abandoned_as] = nil
     end
   end
   if attempt.expiry then
     events.cancel(attempt.expiry)
-    self.kept_bytes = self.kept_bytes - #attempt.answer.body
+    self.held_bytes = self.held_bytes - #attempt.answer.body
   end
-  attempt.abandoned_as, attempt.expiry = nil, nil
+  attempt.abandoned_as = nil
+  attempt.expiry = nil
 end
 
---- An answer that nobody waits for is worth keeping only if it was paid for.
----@private
+--- An answer that nobody waits for is worth holding only if it was paid for.
+---@package
 ---@param attempt su.Attempt
-function Account:keep(attempt)
+function Account:hold(attempt)
   if attempt.answer.billed ~= true then
     return self:forget(attempt)
   end
-  self.kept_bytes = self.kept_bytes + #attempt.answer.body
+  self.held_bytes = self.held_bytes + #attempt.answer.body
   -- The queue must not keep a page alive after it has been adopted or has expired.
-  self.kept:push(setmetatable({ attempt }, { __mode = "v" }))
-  attempt.expiry = events.after(KEEP_SECONDS, function()
+  self.held:push(setmetatable({ attempt }, { __mode = "v" }))
+  attempt.expiry = events.after(HOLD_SECONDS, function()
     self:forget(attempt)
   end, true)
-  for entry in self.kept.peek, self.kept do
+  for entry in self.held.peek, self.held do
     local oldest = entry[1]
     if oldest and oldest.expiry then
-      if self.kept_bytes <= KEEP_BYTES then
+      if self.held_bytes <= HOLD_BYTES then
         break
       end
       self:forget(oldest)
     end
-    self.kept:pop()
+    self.held:pop()
+  end
+end
+
+---@param own su.Counters
+---@param answer su.Answer
+local function count(own, answer)
+  counters.add(own, "requests")
+  counters.time(answer.seconds)
+  if answer.billed == true then
+    counters.add(own, "credits", answer.credits)
+    counters.add(own, "cost", answer.cost or 0)
+  end
+  if answer.billed == "maybe" then
+    counters.add(own, "possibly_billed")
+  elseif answer.kind and answer.billed then
+    counters.add(own, "billed_failures")
+  elseif answer.kind == "concurrency" then
+    counters.add(own, "refused")
+  end
+end
+
+---@param attempt su.Attempt
+---@param change integer
+local function count_if_kept(attempt, change)
+  if attempt.cache or attempt.ref and attempt.ref.kept.durable then
+    attempt.account.worth_waiting_for = attempt.account.worth_waiting_for + change
   end
 end
 
 ---@param attempt su.Attempt
 ---@param answer su.Answer
 local function settle(attempt, answer)
-  local client, account = attempt.client, attempt.account
-  local own, kind = client.counters, answer.kind
-  answers.price(answer, attempt.template)
-  if answer.sent and attempt.template.spec.takes_slot then
-    counters.add(own, "requests")
-    counters.time(answer.seconds)
-    if answer.billed == true then
-      counters.add(own, "credits", answer.credits)
-      counters.add(own, "cost", answer.cost or 0)
+  local account, client, template = attempt.account, attempt.client, attempt.template
+  local source = template.settings.provider
+  answers.price(answer, template, source)
+  if answer.sent and template.spec.takes_slot then
+    count(client.counters, answer)
+    if answer.kind and errors.stops_work(answer.kind) then
+      account.failing_since = account.failing_since or core.now()
+    else
+      account.failing_since = nil
     end
-    local counter = kind and (answer.billed == "maybe" and "possibly_billed" or answer.billed and "billed_failures"
-      or kind == "concurrency" and "refused")
-    if counter then
-      counters.add(own, counter)
-    end
-    account.failing_since = kind and errors.stops_work(kind) and (account.failing_since or core.now()) or nil
   end
-  if client.budget and attempt.template.credits > 0 then
-    client.budget:settle(attempt.template.credits, answer.credits)
+  if client.budget and template.credits > 0 then
+    client.budget:settle(template.credits, answer.credits)
   end
-  if attempt.cache_key and not kind then
-    attempt.cache:put(attempt.cache_key, answers.pack(answer, client.settings.provider, 0))
+  if attempt.ref then
+    attempt.ref.kept:answered(attempt.ref, { answer = answer, source = source, attempts = attempt.number })
   end
+  if attempt.cache and not answer.kind then
+    attempt.cache:put(template, attempt.subject, answers.pack { answer = answer, source = source, attempts = 0 })
+  end
+  count_if_kept(attempt, -1)
 end
 
---- Without an answer, the news is that the time-out has passed.
+--- An event with no answer says that the time-out has passed.
 ---@param attempt su.Attempt
 ---@param answer? su.Answer
-function Account.on_attempt_event(attempt, answer)
+local function on_event(attempt, answer)
   if answer then
     events.forget(attempt)
-    attempt.handle, attempt.answer = nil, answer
+    attempt.handle = nil
+    attempt.answer = answer
     settle(attempt, answer)
   end
   if attempt.owner then
     attempt.owner:on_event(not answer)
   elseif answer then
-    attempt.account:keep(attempt)
+    attempt.account:hold(attempt)
   end
 end
 
---- Queues a request at the gate.
+--- Queues an attempt at the gate.
 ---@param attempt su.Attempt
 ---@param address string
 ---@param site string
 ---@param fresh_connection? boolean
 function Account:submit(attempt, address, site, fresh_connection)
-  local id = events.expect(attempt)
-  attempt.handle = core.submit(self.engine, self.handle, id, attempt.template.spec, address, site, fresh_connection)
+  local inbox, label
+  if attempt.ref then
+    inbox, label = attempt.ref.kept:expect(attempt)
+  end
+  count_if_kept(attempt, 1)
+  attempt.notify = on_event
+  local id, spec = events.expect(attempt), attempt.template.spec
+  attempt.handle = core.submit(self.engine, self.handle, id, spec, address, site, fresh_connection, inbox, label)
 end
 
---- The owner stops waiting. If the request has not left it never will; if it has, it runs on and keeps its slot.
+--- The owner stops waiting. If the attempt has not left it never will; if it has, it runs on and keeps its slot.
 ---@param attempt su.Attempt
 function Account:abandon(attempt)
-  local identity = attempt.template.identity .. (attempt.subject or "")
-  local identical = self.abandoned[identity] or {}
-  identical[#identical + 1] = attempt
-  self.abandoned[identity], self.abandoned_count = identical, self.abandoned_count + 1
-  attempt.owner, attempt.abandoned_as = nil, identity
+  local name = identity.of_request(attempt.template, attempt.subject)
+  self.abandoned[name] = self.abandoned[name] or {}
+  self.abandoned[name][attempt] = true
+  attempt.abandoned_as = name
+  attempt.owner = nil
   if attempt.answer then
-    self:keep(attempt)
+    self:hold(attempt)
   else
     core.withdraw(self.engine, attempt.handle)
   end
 end
 
---- Takes over an abandoned attempt of the same request, if there is one.
+--- Takes over an abandoned attempt at the same request, if there is one.
 ---@param template su.Template
 ---@param subject? string
 ---@return su.Attempt?
 function Account:adopt(template, subject)
-  local identical = self.abandoned_count > 0 and self.abandoned[template.identity .. (subject or "")]
-  local attempt = identical and identical[1] or nil
+  local identical = next(self.abandoned) and self.abandoned[identity.of_request(template, subject)]
+  local attempt = identical and next(identical)
   if attempt then
     self:forget(attempt)
   end

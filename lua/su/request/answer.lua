@@ -26,6 +26,13 @@ local provider = require "su.request.provider"
 ---@field cookies? string
 local Page = {}
 
+--- An answer with what is known about it.
+---@class su.Result
+---@field answer su.Answer
+---@field source su.Provider Who gave it.
+---@field attempts integer
+---@field err? su.Error Set once the request has failed for good.
+
 local answers = {}
 
 local ANY_CASE = {
@@ -76,24 +83,35 @@ local PAGE = {
   end,
 }
 
+--- Whether a failure that was sent was paid for.
+---@param answer su.Answer
+---@param source su.Provider
+---@return boolean|"maybe"
+function answers.failure_billed(answer, source)
+  local credits = amount(answer.head or "", source.headers.credits)
+  if credits then
+    return credits > 0
+  elseif answer.lost then
+    return "maybe"
+  end
+  return (source.rules[answer.rule] or {}).billed or false
+end
+
 --- Fills in `billed`, `credits` and `cost`.
 ---@param answer su.Answer
 ---@param template su.Template
-function answers.price(answer, template)
-  local source, endpoint = template.settings.provider, template.endpoint
+---@param source su.Provider
+function answers.price(answer, template, source)
+  local endpoint = template.endpoint
   local head = answer.head or ""
   local credits = amount(head, source.headers.credits)
   if not answer.sent or endpoint.free then
     answer.billed = false
-  elseif not answer.kind then
+  elseif answer.kind then
+    answer.billed = answers.failure_billed(answer, source)
+  else
     answer.billed = true
     credits = credits or endpoint.charge and endpoint.charge(answer.body)
-  elseif credits then
-    answer.billed = credits > 0
-  elseif answer.lost then
-    answer.billed = "maybe"
-  else
-    answer.billed = (source.rules[answer.rule] or {}).billed or false
   end
   if answer.billed then
     answer.credits = credits or template.credits
@@ -103,20 +121,20 @@ function answers.price(answer, template)
   end
 end
 
----@param answer su.Answer
----@param source su.Provider
+---@param result su.Result
 ---@param url string
----@param attempts integer
 ---@return su.Page
-function answers.page(answer, source, url, attempts)
-  local head, names = answer.head or "", source.headers
+function answers.page(result, url)
+  local answer, source = result.answer, result.source
+  local head = answer.head or ""
+  local names = source.headers
   return setmetatable({
     url = url,
     final_url = core.header(head, names.final_url) or url,
     status = answer.status,
     raw_headers = head,
     body = answer.body,
-    attempts = attempts,
+    attempts = result.attempts,
     provider = source.name,
     credits = answer.credits or 0,
     cached = answer.cached,
@@ -131,28 +149,41 @@ function answers.page(answer, source, url, attempts)
   }, PAGE)
 end
 
---- A good answer as bytes, for the cache and for a page that waits for its handler.
----@param answer su.Answer
----@param source su.Provider
----@param attempts integer
+--- A result as bytes, for a job or the cache: a line of JSON, then the body.
+---@param result su.Result
 ---@return string
-function answers.pack(answer, source, attempts)
-  local facts = { provider = source.name, status = answer.status, head = answer.head, attempts = attempts }
-  facts.credits, facts.cost, facts.cached = answer.credits, answer.cost, answer.cached
-  return json.line(facts) .. answer.body
+function answers.pack(result)
+  local facts = options.merge(result.answer)
+  facts.body, facts.seconds, facts.serial = nil, nil, nil
+  facts.provider = result.source.name
+  facts.attempts = result.attempts
+  if result.err then
+    facts.error = options.merge(result.err)
+    facts.error.body, facts.error.headers = nil, nil
+  end
+  return json.line(facts) .. (result.answer.body or "")
 end
 
 ---@param packed string
----@param asked su.Provider
----@return su.Answer answer
----@return su.Provider source After a fail-over, not the one that was asked.
----@return integer attempts
+---@param asked su.Provider After a fail-over, the result's source is another.
+---@return su.Result
 function answers.unpack(packed, asked)
   local cut = assert(packed:find("\n", 1, true))
   local answer = json.decode(packed:sub(1, cut))
-  answer.head, answer.body = json.bytes(answer, "head"), packed:sub(cut + 1)
-  local known, source = pcall(provider.find, answer.provider ~= asked.name and answer.provider or asked)
-  return answer, known and source or asked, answer.attempts
+  answer.head = json.bytes(answer, "head")
+  answer.body = packed:sub(cut + 1)
+  local result = { answer = answer, source = asked, attempts = answer.attempts }
+  if answer.provider ~= asked.name then
+    local known, source = pcall(provider.find, answer.provider)
+    result.source = known and source or asked
+  end
+  if answer.error then
+    result.err = errors.copy(answer.error)
+    result.err.body = answer.sent and answer.body or nil
+    result.err.headers = (answer.head or "") ~= "" and parse_headers(answer.head) or nil
+    answer.error = nil
+  end
+  return result
 end
 
 --- The error's structured part, and a message made from it if it is a list of validation errors.

@@ -18,7 +18,7 @@ local FIRST_PAGE_BYTES, NEW_PAGE_WEIGHT = 2 ^ 16, 1 / 16
 ---@field closed? boolean
 ---@field private requests table<su.Request, "busy"|"ready"|"backing_off">
 ---@field private backing_off integer
----@field private page_bytes number A running mean.
+---@field page_bytes number A running mean.
 ---@field private ready su.Queue
 ---@field private account? su.Account
 local Batch = {}
@@ -40,9 +40,10 @@ end
 
 ---@param template su.Template
 ---@param subject? string
+---@param ref? su.KeptRef
 ---@param tag? any
-function Batch:add(template, subject, tag)
-  local request = Request.new(self, self.client, template, subject, tag)
+function Batch:add(template, subject, ref, tag)
+  local request = Request.new(self, template, subject, ref, tag)
   self.requests[request] = "busy"
   self.size = self.size + 1
   request:start()
@@ -97,6 +98,7 @@ function Batch:poll()
       self.size = self.size - 1
     end
     if not fine then
+      request:abandon()
       error(finished, 0)
     elseif finished and not self.closed then
       if request.page then
@@ -118,7 +120,6 @@ function Batch:wait()
 end
 
 --- Ends every back-off now.
----@private
 function Batch:end_back_offs()
   for request, state in pairs(self.requests) do
     if state == "backing_off" then

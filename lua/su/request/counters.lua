@@ -7,6 +7,7 @@
 ---@field retries integer
 ---@field refused integer The API's 429s.
 ---@field cached integer Pages that came from the cache.
+---@field kept integer Pages that the job had already.
 ---@field adopted integer Transfers that a retry took over instead of buying the page again.
 ---@field credits number Known to be spent.
 ---@field cost number In US dollars, where the API says.
@@ -18,7 +19,7 @@ local counters = {}
 ---@return su.Counters
 function counters.new()
   return {
-    requests = 0, pages = 0, failed = 0, retries = 0, refused = 0, cached = 0, adopted = 0,
+    requests = 0, pages = 0, failed = 0, retries = 0, refused = 0, cached = 0, kept = 0, adopted = 0,
     credits = 0, cost = 0, billed_failures = 0, possibly_billed = 0,
   }
 end
@@ -39,7 +40,14 @@ end
 
 --- Failures of one kind, and the first of them.
 ---@alias su.Failures table<string, { count: integer, example: su.Failure }>
----@alias su.Failure { kind: string, message: string, hint?: string, url?: string, request_id?: string }
+
+---@class su.Failure
+---@field kind string
+---@field message string
+---@field hint? string
+---@field url? string
+---@field request_id? string
+---@field billed? boolean|"maybe" In a job, from format 2 on.
 
 ---@type su.Failures
 counters.failures = {}

@@ -1,14 +1,14 @@
---- A request from its first send to its result: cache, budget, attempt, policy, and round again.
---- It never waits. When something has happened it tells its batch, whose reader then calls `advance`.
+--- A request from its start to its result: kept answers, cache, budget, attempt, policy, and round again.
+--- When something has happened it tells its batch, whose reader then calls `advance`.
 local Account = require "su.request.account"
 local answers = require "su.request.answer"
 local core = require "su.core"
+local counters = require "su.request.counters"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
+local messages = require "su.util.messages"
 local options = require "su.util.options"
 local policy = require "su.policy"
-local counters = require "su.request.counters"
-local messages = require "su.util.messages"
 
 ---@class su.Request
 ---@field batch su.Batch
@@ -16,51 +16,54 @@ local messages = require "su.util.messages"
 ---@field client su.Client The client that is trying now.
 ---@field template su.Template
 ---@field subject? string
+---@field ref? su.KeptRef Its place in the job.
 ---@field tag? any The caller's own.
 ---@field page? su.Page
----@field answer? su.Answer The one that made the page.
----@field source? su.Provider
 ---@field err? su.Error
+---@field private result? su.Result What made the page or the error.
 ---@field private retry su.Policy|false
 ---@field private started number
----@field attempts integer
+---@field private attempts integer
 ---@field private tries integer
 ---@field private refusals integer
----@field private cache_key? string
 ---@field private reservation? su.Reservation
 ---@field private attempt? su.Attempt
 ---@field private adopted? boolean
 ---@field private overdue? boolean
 ---@field private timer? su.Timer
 ---@field private fresh_connection? boolean
----@field private verdict? su.Answer
+---@field private unsent_answer? su.Answer One that came from no attempt of this request.
 local Request = {}
 Request.__index = Request
 
 local DECISION_TYPES = { after = "amount", params = "table", client = "table" }
 
 ---@param batch su.Batch
----@param client su.Client
 ---@param template su.Template
 ---@param subject? string
+---@param ref? su.KeptRef
 ---@param tag? any
 ---@return su.Request
-function Request.new(batch, client, template, subject, tag)
+function Request.new(batch, template, subject, ref, tag)
   local retry = template.options.retry
   if retry == nil then
-    retry = client.settings.retry
+    retry = batch.client.settings.retry
+  end
+  if retry == nil or retry == true then
+    retry = policy.default
   end
   return setmetatable({
     batch = batch,
-    origin = client,
-    client = client,
+    origin = batch.client,
+    client = batch.client,
     template = template,
     subject = subject,
-    retry = retry ~= false and (type(retry) == "function" and retry or policy.default),
+    retry = retry,
     started = core.now(),
     attempts = 0,
     tries = 0,
     refusals = 0,
+    ref = ref,
     tag = tag,
   }, Request)
 end
@@ -69,6 +72,70 @@ end
 function Request:on_event(overdue)
   self.overdue = self.overdue or overdue
   self.batch:mark_ready(self)
+end
+
+---@private
+---@param kind string
+---@param message string
+function Request:refuse(kind, message)
+  self.unsent_answer = { kind = kind, message = message }
+  self:on_event()
+end
+
+---@private
+---@param result su.Result
+function Request:finish(result)
+  self.result = result
+  if result.err then
+    self.err = result.err
+  else
+    self.page = answers.page(result, self.subject or "")
+  end
+end
+
+--- Takes a result that the job has, or that an identical request has just got.
+---@param result su.Result
+function Request:accept(result)
+  self.attempts = result.attempts
+  if result.err then
+    self:finish(options.merge(result, { err = errors.copy(result.err) }))
+    self.err.url = self.subject
+  elseif result.answer.kind then
+    self.unsent_answer = result.answer -- the run stopped before the policy had its say
+  else
+    self:finish(result)
+    counters.add(self.origin.counters, "kept")
+  end
+  self:on_event()
+end
+
+--- The cache that may hold the present attempt's answer.
+---@private
+---@return su.Cache?
+function Request:cache()
+  local template = self.template
+  if template.options.cache ~= false and not template.endpoint.free and not template.acts then
+    return self.origin:cache()
+  end
+end
+
+---@private
+---@return boolean found
+function Request:read_cache()
+  local cache = not (self.ref and self.ref.again) and self:cache()
+  local packed = cache and cache:get(self.template, self.subject, self.origin.settings.cache_age)
+  if not packed then
+    return false
+  end
+  local result = answers.unpack(packed, self.template.settings.provider)
+  result.attempts = self.attempts
+  result.answer.cached = true
+  result.answer.credits = 0
+  result.answer.cost = nil
+  self:finish(result)
+  counters.add(self.client.counters, "cached")
+  self:on_event()
+  return true
 end
 
 ---@private
@@ -81,19 +148,21 @@ function Request:submit(account, address, site)
     client = self.client,
     template = self.template,
     subject = self.subject,
-    cache_key = self.cache_key,
-    cache = self.cache_key and self.origin:cache(),
+    number = self.attempts + 1,
+    cache = self:cache(),
+    ref = self.ref,
     owner = self,
-    notify = Account.on_attempt_event,
   }
   account:submit(self.attempt, address, site, self.fresh_connection)
 end
 
---- Waits once more for a transfer that was given up on, instead of buying the page again.
+--- Waits once more for an attempt that was given up on, instead of buying the page again.
 ---@private
 ---@param attempt su.Attempt
 function Request:take_over(attempt)
-  self.attempt, self.adopted, attempt.owner = attempt, true, self
+  self.attempt = attempt
+  self.adopted = true
+  attempt.owner = self
   if attempt.answer then
     self:on_event()
   elseif self.template.spec.timeout then
@@ -104,63 +173,58 @@ function Request:take_over(attempt)
 end
 
 ---@private
+---@param budget su.Budget
+---@param account su.Account
+---@param address string
+---@param site string
+function Request:submit_within(budget, account, address, site)
+  self.reservation = {
+    credits = self.template.credits,
+    decide = function(fits)
+      self.reservation = nil
+      if fits then
+        self:submit(account, address, site)
+      else
+        self:refuse("budget", ("max_credits (%.14g) is used up"):format(budget.cap))
+      end
+    end,
+  }
+  budget:reserve(self.reservation)
+end
+
+--- Starts the next attempt, unless the cache makes it needless. Never waits.
 function Request:send()
-  local template, budget = self.template, self.client.budget
+  local template = self.template
   local address, site = template:address(self.subject)
   if not address then
     self.err = template:rejection(self.subject, site)
     return self:on_event()
+  elseif self:read_cache() then
+    return
+  elseif self.ref and self.ref.kept.options.replay or self.client.run.replay and not template.endpoint.free then
+    return self:refuse("cancelled", "the job does not have it, and a replay buys nothing")
   end
   local account = Account.of(self.client.settings)
   local abandoned = account:adopt(template, self.subject)
   if abandoned then
     self:take_over(abandoned)
-  elseif budget and template.credits > 0 then
-    self.reservation = {
-      credits = template.credits,
-      decide = function(fits)
-        self.reservation = nil
-        if fits then
-          return self:submit(account, address, site)
-        end
-        self.verdict = { kind = "budget", message = ("max_credits (%.14g) is used up"):format(budget.cap) }
-        self:on_event()
-      end,
-    }
-    budget:reserve(self.reservation)
+  elseif self.client.budget and template.credits > 0 then
+    self:submit_within(self.client.budget, account, address, site)
   else
     self:submit(account, address, site)
   end
 end
 
----@private
----@param answer su.Answer
----@param source su.Provider
-function Request:succeed(answer, source)
-  self.answer, self.source, self.page = answer, source, answers.page(answer, source, self.subject or "", self.attempts)
-end
-
+--- May wait, for a job in Redis.
 function Request:start()
-  local template = self.template
-  local repeatable = not (template.problem or template.endpoint.free or template.acts)
-  local cacheable = repeatable and template.options.cache ~= false
-  local cache = cacheable and self.client:cache()
-  if cache then
-    self.cache_key = core.digest(("%s %s %s"):format(template.settings.realm, template.identity, self.subject))
-    local packed = cache:get(self.cache_key, template.settings.cache_age)
-    if packed then
-      local answer, source = answers.unpack(packed, template.settings.provider)
-      answer.cached, answer.credits, answer.cost = true, 0, nil
-      self:succeed(answer, source)
-      counters.add(self.client.counters, "cached")
-      return self:on_event()
-    end
+  if not (self.ref and self.ref.kept:serve(self)) then
+    self:send()
   end
-  self:send()
 end
 
 --- Lets go of whatever the request is waiting for.
-function Request:abandon()
+---@private
+function Request:stop_waiting()
   events.cancel(self.timer)
   if self.reservation then
     self.reservation.decide = nil
@@ -168,34 +232,63 @@ function Request:abandon()
   if self.attempt then
     self.attempt.account:abandon(self.attempt)
   end
-  self.timer, self.reservation, self.attempt, self.overdue, self.adopted = nil, nil, nil, nil, nil
+  self.timer = nil
+  self.reservation = nil
+  self.attempt = nil
+  self.overdue = nil
+  self.adopted = nil
 end
 
---- The outcome of the current attempt, if it has one.
+--- Gives the request up for good.
+function Request:abandon()
+  self:stop_waiting()
+  if self.ref then
+    self.ref.kept:finish(self)
+  end
+end
+
+--- The answer to the current attempt, if it has one.
 ---@private
 ---@return su.Answer?
 function Request:collect()
-  local attempt, adopted, answer = self.attempt, self.adopted, self.verdict
-  self.verdict = nil
-  if attempt and attempt.answer then
-    answer, self.attempt = attempt.answer, nil
-    self:abandon()
-    if adopted and attempt.answer.kind == "cancelled" then
-      return self:send()
-    end
-  elseif attempt and self.overdue then
+  local attempt, adopted = self.attempt, self.adopted
+  local answer = self.unsent_answer
+  self.unsent_answer = nil
+  if not attempt then
+    return answer
+  elseif attempt.answer then
+    answer = attempt.answer --[[@as su.Answer]]
+    self.attempt = nil
+  elseif self.overdue then
     local timeout = self.template.spec.timeout or attempt.template.spec.timeout
-    local message = ("no answer within %.14g s"):format(timeout)
-    answer = { kind = "timeout", message = message, sent = true, billed = "maybe" }
-    self:abandon()
+    answer = { kind = "timeout", message = ("no answer within %.14g s"):format(timeout), sent = true, billed = "maybe" }
+  else
+    return nil
   end
-  if answer and (answer.sent or answer.kind == "network") then
+  self:stop_waiting()
+  if adopted and answer.kind == "cancelled" then
+    return self:send()
+  end
+  if answer.sent or answer.kind == "network" then
     self.attempts = self.attempts + 1
   end
-  if answer and adopted then
+  if adopted then
     counters.add(self.client.counters, "adopted")
   end
   return answer
+end
+
+--- Counts a failure as a try or as a refusal, and returns how many of that sort there have been.
+---@private
+---@param err su.Error
+---@return integer
+function Request:count_failure(err)
+  if err.kind == "concurrency" or errors.stops_work(err.kind) then
+    self.refusals = self.refusals + 1
+    return self.refusals
+  end
+  self.tries = self.tries + 1
+  return self.tries
 end
 
 --- Asks the policy, and returns true if there will be another attempt.
@@ -206,11 +299,8 @@ function Request:try_again(err)
   if not self.retry or err.kind == "cancelled" then
     return false
   end
-  local turned_away = err.kind == "concurrency" or errors.stops_work(err.kind)
-  self.refusals = self.refusals + (turned_away and 1 or 0)
-  self.tries = self.tries + (turned_away and 0 or 1)
   local decision = self.retry(err, {
-    attempt = turned_away and self.refusals or self.tries,
+    attempt = self:count_failure(err),
     elapsed = core.now() - self.started,
     params = options.merge(self.template.params),
     client = self.client,
@@ -218,7 +308,8 @@ function Request:try_again(err)
   if not decision or self.batch.closed then
     return false
   elseif type(decision) ~= "table" then
-    options.misuse("a retry policy returns nil, or a table such as { after = 1 }, not " .. messages.describe(decision))
+    options.misuse(
+      "a retry policy returns nil, or a table such as { after = 1 }, not " .. messages.describe(decision))
   end
   options.check("retry", decision, DECISION_TYPES)
   if decision.params or decision.client then
@@ -237,18 +328,16 @@ end
 
 --- Ends the back-off.
 function Request:resume()
-  self:abandon()
+  self:stop_waiting()
   self.batch:set_backing_off(self, false)
   self:send()
 end
 
---- Acts on what has happened, and returns true once there is a `page` or an `err`. The policy may yield in here.
----@return boolean
-function Request:advance()
-  local answer = not (self.page or self.err) and self:collect()
-  if answer and not answer.kind then
-    self:succeed(answer, self.template.settings.provider)
-  elseif answer then
+---@private
+---@param answer su.Answer
+function Request:judge(answer)
+  local result = { answer = answer, source = self.template.settings.provider, attempts = self.attempts }
+  if answer.kind then
     local err = answers.error(answer, self.template, self.subject)
     err.attempts = self.attempts
     if err.kind ~= "budget" and errors.stops_work(err.kind) then
@@ -256,17 +345,35 @@ function Request:advance()
       account.failing_since = account.failing_since or core.now()
       err.closed_for = core.now() - account.failing_since
     end
-    self.err = not self:try_again(err) and err or nil
+    if self:try_again(err) then
+      return
+    end
+    result.err = err
+  end
+  self:finish(result)
+end
+
+--- Acts on what has happened, and returns true once there is a `page` or an `err`. The policy may yield in here.
+---@return boolean
+function Request:advance()
+  local answer = not (self.page or self.err) and self:collect()
+  if answer then
+    self:judge(answer)
   end
   if self.err then
     self.err.attempts = self.attempts
-  end
-  if self.page and not self.template.endpoint.free then
+    if self.err.kind ~= "cancelled" then
+      counters.fail(self.err, self.origin.counters)
+    end
+  elseif not self.page then
+    return false
+  elseif not self.template.endpoint.free then
     counters.add(self.origin.counters, "pages")
-  elseif self.err and self.err.kind ~= "cancelled" then
-    counters.fail(self.err, self.origin.counters)
   end
-  return (self.page or self.err) ~= nil
+  if self.ref then
+    self.ref.kept:finish(self, self.result)
+  end
+  return true
 end
 
 return Request

@@ -31,6 +31,7 @@ local messages = require "su.util.messages"
 ---@field params table
 ---@field gate string
 ---@field redis? su.RedisAddress
+---@field own su.Wish What the script gave the client, without the command line's flags.
 ---@field realm string Whose answers these are, for the cache.
 ---@field account_name string Clients with the same one share a gate.
 
@@ -144,7 +145,8 @@ function settings.resolve(run, given)
   end
   local base_url, site = read_base_url(result.base_url or from_environment(source.url_variable) or source.base_url)
   local plan_slots = result.plan and provider.slots(source, result.plan)
-  result.key = read_key(source, result.key, result.provider ~= nil)
+  result.key = read_key(source, run.replay and "never-sent" or result.key, result.provider ~= nil)
+  result.own = { provider = given.provider and source.name, params = given.params, extra = given.extra }
   result.provider = source
   result.base_url = base_url
   result.realm = source.name .. " " .. (simulator and "simulator" or site)

@@ -32,12 +32,15 @@ local HTTP2_ABOVE = 100
 ---@field endpoint su.Endpoint
 ---@field options su.RequestOptions
 ---@field params table As given, over the client's.
+---@field given? table The same without the client's.
 ---@field problem? string Why it cannot be sent.
 ---@field culprit? string The parameter at fault.
 ---@field credits number The most that it can cost.
 ---@field acts boolean It must not run twice.
 ---@field query string
 ---@field identity string With the subject, this tells one request from another. It holds no key.
+---@field wish? string For a job; see su.request.identity.
+---@field private hashed? string
 ---@field spec su.AttemptSpec
 local Template = {}
 Template.__index = Template
@@ -219,6 +222,7 @@ function Template.new(settings, name, given, asked)
 
   local template = { settings = settings, name = name, endpoint = endpoint, options = asked or {} }
   setmetatable(template, Template)
+  template.given = given
   template.params = with_defaults(settings, endpoint, given)
   local values, problem, culprit = params.check(template.params, endpoint.params, owner)
   if values and endpoint.check then
@@ -261,6 +265,13 @@ function Template:amend(settings, changes)
   end
   template.spec = template.spec and options.merge(template.spec, { needs_lease = self.spec.needs_lease })
   return template
+end
+
+--- Differs between templates that would send different requests.
+---@return string
+function Template:digest()
+  self.hashed = self.hashed or core.digest(self.settings.provider.name .. (self.identity or "")):sub(1, 16)
+  return self.hashed
 end
 
 --- The site of an http(s) URL, or nil and what is wrong.

@@ -5,7 +5,9 @@
 ---@field defaults su.ClientOptions For every client.
 ---@field simulator? { url: string, key: string } Every client talks to it, whatever its options say.
 ---@field budget? su.Budget Shared by the clients that have none of their own.
----@field job? su.Job Where `su.emit` writes.
+---@field replay? boolean Nothing is bought.
+---@field job? su.Job Where `su.emit` writes, and where the script's requests are kept.
+---@field jobs table<su.Job, true> Those that are open: that one, and those of recipes with an output of their own.
 ---@field interrupted? boolean Set at the first Ctrl-C, after which the engine sends nothing more.
 ---@field crawls table<su.Crawl, true> Those that are running.
 ---@field latest_crawl? su.Crawl
@@ -15,7 +17,7 @@ Run.__index = Run
 ---@param defaults? su.ClientOptions
 ---@return su.Run
 function Run.new(defaults)
-  return setmetatable({ defaults = defaults or {}, crawls = {} }, Run)
+  return setmetatable({ defaults = defaults or {}, jobs = {}, crawls = {} }, Run)
 end
 
 local current = Run.new()

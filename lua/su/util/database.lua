@@ -1,4 +1,5 @@
---- A SQLite file of ours, with its format checked and its errors naming it.
+--- A SQLite file of ours: private to its user, with its format checked or upgraded, and its errors naming it.
+local native = require "su.native.os"
 local options = require "su.util.options"
 local sqlite = require "su.native.sqlite"
 
@@ -8,12 +9,15 @@ local sqlite = require "su.native.sqlite"
 ---@field version integer
 ---@field page_size integer
 ---@field schema string
+---@field upgrades? fun(database: su.Database)[] Each turns the version at its index into the next.
 
 ---@class su.Database
 ---@field path string
 ---@field package handle su.native.sqlite.Database
 local Database = {}
 Database.__index = Database
+
+local SUFFIXES = { "-wal", "-shm", "" }
 
 ---@param path string
 ---@param fine boolean
@@ -32,17 +36,39 @@ function Database:run(sql, ...)
   return checked(self.path, pcall(self.handle.run, self.handle, sql, ...))
 end
 
+--- Runs several statements.
+---@param sql string
+function Database:exec(sql)
+  checked(self.path, pcall(self.handle.exec, self.handle, sql))
+end
+
 --- The first column of the first row.
 ---@param sql string
 ---@return any
 function Database:value(sql, ...)
-  return (self:run(sql, ...)[1] or {})[1]
+  local row = self:run(sql, ...)[1]
+  return row and row[1]
 end
 
----@param work fun()
-function Database:transaction(work)
+--- Visits the rows of a query of any size. It must order them by their first column, and take the last value of that
+--- as its first parameter.
+---@param sql string
+---@param visit fun(row: any[])
+function Database:each(sql, visit, ...)
+  local last = -1
+  repeat
+    local rows = self:run(sql, last, ...)
+    for _, row in ipairs(rows) do
+      last = row[1]
+      visit(row)
+    end
+  until not rows[1]
+end
+
+---@param work function
+function Database:transaction(work, ...)
   self:run("BEGIN IMMEDIATE")
-  local fine, problem = pcall(work)
+  local fine, problem = pcall(work, ...)
   if fine then
     fine, problem = pcall(self.run, self, "COMMIT")
   end
@@ -56,34 +82,55 @@ function Database:close()
   self.handle:close()
 end
 
+--- Another process may be doing the same, so each step looks again once it holds the lock.
+---@param database su.Database
+---@param format su.Format
+local function create(database, format)
+  database:run("PRAGMA synchronous = OFF") -- while there is nothing to lose
+  database:run(("PRAGMA page_size = %d"):format(format.page_size))
+  -- A commit survives the death of the process without waiting for the disk.
+  pcall(database.run, database, "PRAGMA journal_mode = WAL")
+  database:transaction(function()
+    if database:value("SELECT count(*) FROM sqlite_master") == 0 then
+      database:exec(format.schema)
+      database:exec(("PRAGMA application_id = %d; PRAGMA user_version = %d"):format(format.id, format.version))
+    end
+  end)
+end
+
+---@param database su.Database
+---@param format su.Format
+local function upgrade(database, format)
+  for _, suffix in ipairs(SUFFIXES) do
+    native.make_private(database.path .. suffix)
+  end
+  database:transaction(function()
+    for version = database:value("PRAGMA user_version"), format.version - 1 do
+      format.upgrades[version](database)
+    end
+    database:exec(("PRAGMA user_version = %d"):format(format.version))
+  end)
+end
+
 ---@param database su.Database
 ---@param format su.Format
 ---@return string? problem
 local function prepare(database, format)
-  local function is_empty()
-    return database:value("SELECT count(*) FROM sqlite_master") == 0
-  end
-  if is_empty() then
-    database:run("PRAGMA synchronous = OFF") -- while there is nothing to lose
-    database:run(("PRAGMA page_size = %d"):format(format.page_size))
-    -- A commit survives the death of the process without waiting for the disk.
-    pcall(database.run, database, "PRAGMA journal_mode = WAL")
-    database:transaction(function()
-      if is_empty() then
-        database.handle:exec(("%s; PRAGMA application_id = %d; PRAGMA user_version = %d"):format(
-          format.schema, format.id, format.version))
-      end
-    end)
+  if database:value("SELECT count(*) FROM sqlite_master") == 0 then
+    native.make_private(database.path) -- SQLite gives its other files the same mode
+    create(database, format)
   end
   database:run("PRAGMA synchronous = NORMAL")
   database:run("PRAGMA cache_size = -600")
   database:run("PRAGMA wal_autocheckpoint = 8000")
   local version = database:value("PRAGMA user_version")
-  if database:value("PRAGMA application_id") ~= format.id then
+  if database:value("PRAGMA application_id") ~= format.id or version < 1 then
     return ("%s is not a su-lua %s"):format(database.path, format.name)
-  elseif version ~= format.version then
-    return ("%s is a %s of format %d, and this su-lua reads format %d"):format(
+  elseif version > format.version then
+    return ("%s is a %s of format %d, and this su-lua reads up to format %d"):format(
       database.path, format.name, version, format.version)
+  elseif version < format.version then
+    upgrade(database, format)
   end
 end
 
@@ -91,6 +138,9 @@ end
 ---@param format su.Format
 ---@return su.Database
 function Database.open(path, format)
+  if path ~= "" then
+    native.create_private(path)
+  end
   local opened, handle = pcall(sqlite.open, path)
   if not opened then
     options.misuse(("cannot open the %s %s: %s"):format(format.name, path, handle))
@@ -102,6 +152,28 @@ function Database.open(path, format)
     options.misuse(problem)
   end
   return database
+end
+
+---@param path string Of a closed database.
+function Database.remove(path)
+  for _, suffix in ipairs(SUFFIXES) do
+    os.remove(path .. suffix)
+  end
+end
+
+--- Moves a closed database in one step, replacing any other.
+---@param path string
+---@param new_path string
+function Database.move(path, new_path)
+  -- After a crash its last commits are still in the log. Reading it and closing it moves them into the file.
+  local opened, handle = pcall(sqlite.open, path)
+  if opened then
+    pcall(handle.run, handle, "PRAGMA user_version")
+    handle:close()
+  end
+  Database.remove(new_path)
+  assert(os.rename(path, new_path))
+  Database.remove(path)
 end
 
 return Database

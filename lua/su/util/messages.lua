@@ -5,10 +5,12 @@ local messages = {}
 ---@param controls string
 ---@return string
 local function without(value, controls)
-  return (value:gsub(controls, " "):gsub("\194[\128-\159]", " "))
+  value = value:gsub(controls, " "):gsub("\194[\128-\159]", " ")
+  return (value:gsub("(://[^/?#%s:]*:)[^/?#%s]*@", "%1***@"))
 end
 
---- One line with no control characters, so that scraped text cannot steer a terminal or forge a log entry.
+--- One line with no control characters, so that scraped text cannot steer a terminal or forge a log entry. A URL's
+--- password is left out.
 ---@param value any
 ---@return string
 function messages.printable(value)
@@ -35,7 +37,7 @@ end
 ---@return string
 function messages.describe(value)
   if type(value) == "string" then
-    return '"' .. messages.printable(messages.shorten(value, 80)) .. '"'
+    return '"' .. messages.shorten(messages.printable(value), 80) .. '"'
   end
   return (type(value) == "table" or type(value) == "function") and "a " .. type(value) or tostring(value)
 end

@@ -1,0 +1,452 @@
+--- A crawl's loop: it claims visits from the job, keeps the gate fed, runs handlers, and commits what they did.
+local Batch = require "su.request.batch"
+local Feeder = require "su.job.feeder"
+local Handlers = require "su.job.handlers"
+local Kept = require "su.job.kept"
+local Links = require "su.job.links"
+local Rows = require "su.job.rows"
+local Visit = require "su.job.visit"
+local counters = require "su.request.counters"
+local errors = require "su.errors"
+local json = require "su.json"
+local messages = require "su.util.messages"
+local options = require "su.util.options"
+local scheduler = require "su.runtime.scheduler"
+local tasks = require "su.runtime.tasks"
+
+--- A page must stay until no row can come for it. Where pages are not to be kept, the input is read this far ahead.
+local ROWS_AHEAD_IF_DROPPING = 1000000
+
+--- A replay reads on until it has met this many rows that the job lacks.
+local ROWS_AHEAD_IN_REPLAY = 256
+
+local MOST_REPLAYS, REPLAY_BYTES = 32, 8 * 2 ^ 20
+
+---@class su.Crawl
+---@field recipe su.Recipe
+---@field job su.Job
+---@field client su.Client
+---@field links su.Links
+---@field handlers su.Handlers
+---@field result su.CrawlResult
+---@field private batch su.Batch
+---@field private feeder su.Feeder
+---@field private rows su.Rows
+---@field private note su.CrawlNote
+---@field private templates table<string, su.Template>
+---@field private step su.Step The store's last word.
+---@field private keeps_pages boolean
+---@field private reruns boolean All its handlers run again.
+---@field private rows_read_before integer By earlier runs.
+---@field private replaying integer Visits with kept answers that are not finished.
+---@field private problem? any
+local Crawl = {}
+Crawl.__index = Crawl
+
+---@private
+---@param link su.Link
+---@return su.Template
+function Crawl:template_for(link)
+  local endpoint = link.endpoint or "fetch"
+  local name -- of one that other links may share
+  if not (link.method or link.body or link.headers) then
+    name = link.params and endpoint .. json.encode(link.params) or endpoint
+  end
+  local template = self.templates[name]
+  if not template then
+    template = self.client:prepare(endpoint, options.merge(self.recipe.params, link.params),
+      { method = link.method, body = link.body, headers = link.headers })
+    if template.spec then
+      template.spec.needs_lease = self.job.is_shared
+    end
+    if name then
+      self.templates[name] = template
+    end
+  end
+  return template
+end
+
+--- Raises on a mistake in a link now, while its author can still be told.
+---@param link su.Link
+function Crawl:check(link)
+  if not self.recipe.handlers[link.handler or "start"] then
+    options.misuse(messages.unknown("handler", link.handler or "start", self.recipe.handlers))
+  end
+  self:template_for(link)
+end
+
+function Crawl:wake()
+  scheduler.wake(self.batch)
+end
+
+--- How many pages it still has to do, if that can be told.
+---@return number?
+function Crawl:pages_left()
+  local unread = self.feeder:rows_left()
+  return unread and unread + self.result.unfinished
+end
+
+---@private
+---@param kind string
+function Crawl:stop_for(kind)
+  if not self.result.stopped then
+    self.result.stopped = kind
+    self.batch:end_back_offs()
+  end
+end
+
+--- A visit that was interrupted commits nothing.
+---@param visit su.Visit
+function Crawl:conclude(visit)
+  local work = self.job:work_of(self.note.number)
+  visit.over = true
+  self.replaying = self.replaying - (visit.is_replay and 1 or 0)
+  if not visit.interrupted then
+    local counter = visit.err and "failed" or "done"
+    self.result[counter] = self.result[counter] + 1
+    table.insert(work.outcomes, visit.outcome)
+  elseif visit.interrupted ~= "cancelled" then
+    self:stop_for(visit.interrupted)
+  elseif self.job.is_shared and not self.job.run.interrupted then
+    table.insert(work.returns, visit.outcome.ticket) -- this worker was out of touch
+  else
+    self.job.stopped = true
+  end
+  self:wake()
+end
+
+---@private
+---@param visit su.Visit
+---@param err su.Error
+function Crawl:fail(visit, err)
+  local stops = errors.stops_work(err.kind)
+  -- In a fleet, a worker that can still send gets it.
+  if err.kind == "cancelled" or stops and self.job.is_shared then
+    visit.interrupted = err.kind
+    return self:conclude(visit)
+  elseif stops then
+    self:stop_for(err.kind)
+  end
+  visit:fail(err, Kept.class_of(err) == "passing")
+  self.handlers:add(visit)
+end
+
+---@private
+---@param visit su.Visit
+---@param page su.Page
+function Crawl:receive(visit, page)
+  if visit:receive(page) then
+    self.handlers:add(visit)
+  else
+    self:conclude(visit)
+  end
+end
+
+--- The page of an earlier row of `fetch`, from that row's record.
+---@param record table
+---@param url string
+---@return su.Page
+local function page_from(record, url)
+  return options.merge(record, { url = url, final_url = record.final_url or url })
+end
+
+---@private
+---@param claim su.Claim
+---@param keep boolean
+function Crawl:begin(claim, keep)
+  local visit = Visit.new(self, claim, keep)
+  local link, job = visit.link, self.job
+  self.replaying = self.replaying + (visit.is_replay and 1 or 0)
+  if link.problem then
+    scheduler.report(messages.printable(link.problem))
+    local err = errors.new { kind = "invalid_request", message = link.problem, url = link.url, attempts = 0 }
+    counters.fail(err)
+    return self:fail(visit, err)
+  elseif claim.written then
+    return self:receive(visit, page_from(job.destination:read(claim.written[1], claim.written[2]), link.url))
+  end
+  local template = self:template_for(link)
+  ---@type su.KeptRef
+  local ref = {
+    kept = job.kept,
+    key = claim.page,
+    plain = self.links.canonical and select(2, self.links:page_keys(link)),
+    asked = template:digest(),
+    changed = self.note.params ~= self.note.first_params,
+    stored = claim.stored,
+  }
+  if link.never_buy and not job.kept:has(ref) then
+    job.rows_without_page = job.rows_without_page + 1
+    return self:conclude(visit)
+  end
+  visit.outcome.refs[1] = ref
+  self.batch:add(template, link.url, ref, visit)
+end
+
+--- Whether it takes on nothing more.
+---@private
+---@return boolean
+function Crawl:is_halted()
+  return self.job.run.interrupted or self.problem ~= nil or self.result.stopped ~= nil and not self.reruns
+end
+
+--- After a stop for money, the kept pages are still handled, so that the output has all that was paid for.
+---@private
+---@return integer new
+---@return integer replays
+function Crawl:wanted()
+  if self:is_halted() then
+    return 0, 0
+  end
+  local room = self.batch:room() - self.handlers.unfinished
+  local most = math.max(1, math.min(MOST_REPLAYS, math.floor(REPLAY_BYTES / self.batch.page_bytes)))
+  local replays = math.max(0, math.min(most, most + room))
+  if self.result.stopped or self.job.options.replay or self.recipe.max_pages and self.replaying > 0 then
+    return 0, replays
+  end
+  return math.max(0, room), replays
+end
+
+---@private
+---@param want integer
+---@return boolean
+function Crawl:wants_rows(want)
+  if self:is_halted() then
+    return false
+  elseif self.rows.count < self.rows_read_before then
+    return true
+  elseif self.result.stopped or self.step.full then
+    return false
+  end
+  local job, ahead = self.job, want
+  if job.options.replay then
+    ahead = self.feeder.is_finite and math.huge or ROWS_AHEAD_IN_REPLAY
+  elseif not (self.keeps_pages or job.output.holds_pages) and (job.kept.durable or self.feeder.is_finite) then
+    ahead = ROWS_AHEAD_IF_DROPPING
+  end
+  return self.step.waiting + self.step.replays < ahead
+end
+
+---@private
+---@return boolean
+function Crawl:has_all_rows()
+  return self.feeder.done == true and not self.feeder.rows[1] and not self.rows:has_offers(not self.feeder.problem)
+end
+
+--- Commits what has happened, offers rows, and starts what there is room for.
+---@private
+---@param only_offer? boolean
+function Crawl:sync(only_offer)
+  local job, feeder, rows = self.job, self.feeder, self.rows
+  local work = job:work_of(self.note.number)
+  local want, want_replays = self:wanted()
+  local rows_may_come = not (self:has_all_rows() or job.output.holds_pages)
+  local input_ended = feeder.done and not feeder.problem and not feeder.rows[1]
+  work.offers = rows:offers(self:wants_rows(want) and feeder:take() or {}, input_ended)
+  work.rows_read = rows.count
+  work.max_pages = self.recipe.max_pages
+  work.want = only_offer and 0 or want
+  work.want_replays = job.resumed and (only_offer and 0 or want_replays) or nil
+  self.step = job:sync(self.note.number)
+  self:stand_still_if_closed()
+  rows:resolve(work.offers, self.step.conflicts)
+  self.result.duplicates = rows.repeats
+  self.result.unfinished = self.step.unfinished
+  for _, claim in ipairs(self.step.claims) do
+    self:begin(claim, self.keeps_pages or rows_may_come or claim.is_shared == true)
+  end
+end
+
+--- The script has ended in another task, and the process is about to.
+---@private
+function Crawl:stand_still_if_closed()
+  while self.job.closed do
+    tasks.park {}
+  end
+end
+
+--- A policy's error stops the crawl, but only after what is in flight has been kept.
+---@private
+function Crawl:collect()
+  while true do
+    local fine, request = pcall(self.batch.poll, self.batch)
+    if not fine then
+      self.problem = self.problem or request
+    elseif not request then
+      return
+    elseif request.err then
+      self:fail(request.tag, request.err)
+    else
+      self:receive(request.tag, request.page)
+    end
+  end
+end
+
+---@private
+---@return boolean
+function Crawl:has_work()
+  local job, step = self.job, self.step
+  local work = job:work_of(self.note.number)
+  if work.outcomes[1] or work.returns[1] or job.is_shared and job.kept:has_unsaved() then
+    return true
+  elseif self.rows:has_offers(self.feeder.done and not self.feeder.problem and not self.feeder.rows[1]) then
+    return true
+  end
+  local want, want_replays = self:wanted()
+  return want > 0 and step.waiting > 0 or want_replays > 0 and step.replays > 0
+    or self.feeder.rows[1] ~= nil and self:wants_rows(want)
+end
+
+--- Asked when nothing is left to do for now.
+---@private
+---@return boolean
+function Crawl:is_over()
+  if self.batch.size + self.handlers.unfinished > 0 then
+    return false
+  elseif self:is_halted() then
+    return true
+  end
+  local has_input = self.feeder.done or not self:wants_rows(math.max(1, (self:wanted())))
+  return has_input and (not self.job.is_shared or self.step.unfinished == 0)
+end
+
+--- Kept pages are handled in their first order only if the rows that were there then are there again.
+---@private
+function Crawl:catch_up()
+  while self.reruns and self.rows.count < self.rows_read_before and self.feeder.rows[1] and not self:is_halted() do
+    self:sync(true)
+    Handlers.give_way()
+  end
+end
+
+---@private
+function Crawl:loop()
+  local batch, handlers, job = self.batch, self.handlers, self.job
+  local on_change = scheduler.waker(batch)
+  self:catch_up()
+  self:sync()
+  while true do
+    self:stand_still_if_closed()
+    self:collect()
+    -- Redis has no inbox. Saving every page first would double the writing, so only slow handlers wait for that.
+    if job.is_shared and handlers.slow and job.kept:has_unsaved() then
+      self:sync()
+    end
+    if handlers.arrived.size > 0 then
+      handlers:take_turn()
+      self:stand_still_if_closed()
+    end
+    if batch.values or self:has_work() then
+      batch.values = nil
+      self:sync()
+    end
+    if handlers.arrived.size == 0 and not self:has_work() then
+      if self:is_over() then
+        return
+      elseif self:wanted() > 0 then
+        job.store:watch(self.note.number, on_change)
+      end
+      if not batch.values then
+        handlers:watch_the_last(batch.size == 0 and self.feeder.done == true)
+        batch:wait()
+      end
+    end
+  end
+end
+
+--- A crawl is known by its first rows, so it begins once there are some.
+---@private
+---@return boolean begun
+function Crawl:find_in_job()
+  local job, recipe, feeder = self.job, self.recipe, self.feeder
+  self.batch:room() -- from here on an interrupt wakes it
+  while not (feeder.rows[1] or feeder.done or job.options.is_fetch or job.run.interrupted) do
+    self.batch:wait()
+  end
+  if job.run.interrupted or feeder.problem and not feeder.rows[1] then
+    return false
+  end
+  local settings = self.client.settings
+  self.note, self.reruns = job:begin_crawl({
+    name = recipe.name,
+    is_only = job.options.is_fetch,
+    params = json.encode(options.merge(settings.params, recipe.params)),
+    base = options.merge(settings.own, { params = options.merge(settings.own.params, recipe.params) }),
+    input = feeder.path,
+    rows = feeder.rows,
+    links = self.links,
+  }, recipe.keep_pages ~= false, recipe.rerun ~= false)
+  self.keeps_pages = job.kept.keep_all and recipe.keep_pages ~= false
+  self.links:resume(self.note)
+  self.rows = Rows.new(job, self.links, self.note.number)
+  self.rows_read_before = job.is_shared and 0 or (job.store --[[@as su.SqliteStore]]):rows_read(self.note.number)
+  job.destination.columns = recipe.columns or feeder:leading_columns()
+  if self.client.budget and job.is_shared then
+    self.client.budget.allowance = (job.store --[[@as su.RedisStore]]):allowance()
+  end
+  return true
+end
+
+---@private
+function Crawl:complete()
+  local job = self.job
+  if not self:find_in_job() then
+    return
+  end
+  self:loop()
+  job.destination.columns = self.recipe.columns or self.feeder:leading_columns()
+  job.rows_edited = job.rows_edited + self.rows.edited
+  if job.options.replay then
+    job.pages_missing = job.pages_missing + self.step.unfinished
+  end
+  if job.is_shared then
+    job.pages_not_replayed = job.store:status().done - job.pages
+  end
+  if not self.keeps_pages and self.step.unfinished == 0 and self:has_all_rows() and not job.options.replay then
+    job.store:drop_spare_pages(self.note.number)
+  end
+end
+
+---@param recipe su.Recipe
+---@param client su.Client
+---@param job su.Job
+---@return su.CrawlResult
+function Crawl.run(recipe, client, job)
+  local self = setmetatable({
+    recipe = recipe,
+    client = client,
+    job = job,
+    links = Links.new(recipe),
+    batch = Batch.new(client),
+    templates = setmetatable({}, { __mode = "v" }),
+    step = { claims = {}, conflicts = {}, waiting = 0, replays = 0, unfinished = 0, full = false },
+    result = { done = 0, failed = 0, duplicates = 0, unfinished = 0 },
+    replaying = 0,
+  }, Crawl)
+  self.handlers = Handlers.new(self)
+  self.feeder = Feeder.start(recipe.start, function(link)
+    self:check(link)
+  end, self.batch)
+  local run = job.run
+  run.latest_crawl = self
+  run.crawls[self] = true
+  local fine, problem = pcall(self.complete, self)
+  run.crawls[self] = nil
+  self.batch:abandon()
+  self.feeder.task:cancel()
+  self.handlers:cancel()
+  self.handlers:watch(nil)
+  if fine then
+    problem = self.problem or self.feeder.problem
+  end
+  if run.interrupted then
+    self.result.stopped = "interrupted"
+  end
+  job.stopped = job.stopped or problem ~= nil or self.result.stopped ~= nil
+  if problem then
+    error(problem, 0)
+  end
+  return self.result
+end
+
+return Crawl

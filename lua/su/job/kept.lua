@@ -1,0 +1,382 @@
+--- The answers that a job keeps. A request asks here before it is sent, and identical requests that are under way at
+--- the same time share one purchase. Answers are saved with the job's next commit; until then the inbox has them.
+local answers = require "su.request.answer"
+local core = require "su.core"
+local errors = require "su.errors"
+local provider = require "su.request.provider"
+local scheduler = require "su.runtime.scheduler"
+
+--- A request's place in a job.
+---@class su.KeptRef
+---@field kept su.Kept
+---@field key string
+---@field plain? string What the key would be without the recipe's `canonical`.
+---@field asked string A digest of all its parameters, to tell whether a retry has changed them.
+---@field changed? boolean Whether they have changed, for an answer of format 1, which does not say.
+---@field stored? su.KeptAnswer|false What the store has, if that is known already.
+---@field scope? su.Scope
+---@field again? boolean It is bought although the job has an answer, so the cache is no help either.
+---@field suspect? boolean A handler had failed on the answer.
+---@field paid? su.Result The last paid answer to its attempts.
+---@field over? boolean
+
+--- "passing" is tried again by the same command, "lasting" by --retry-failed, and "billed" only by --refetch-failed.
+---@alias su.FailureClass "passing"|"lasting"|"billed"
+
+---@class su.KeptAnswer
+---@field key string
+---@field plain? string
+---@field asked? string
+---@field failure? su.FailureClass
+---@field suspect? boolean
+---@field run? string The run that got it.
+---@field packed? string Compressed.
+---@field result? su.Result Until it is saved.
+---@field order? integer
+---@field serial? number Its place in the inbox.
+---@field due? number When it is saved, even if its handler may yet make that needless.
+
+---@class su.Kept
+---@field durable boolean Another run can come back for them.
+---@field keep_all boolean Otherwise only until their handlers have succeeded.
+---@field in_flight integer Attempts whose answers are still to come.
+---@field has_new_page? boolean
+---@field idle su.Condition Woken when the last of those has come.
+---@field inbox? su.Inbox
+---@field private store su.Store
+---@field options su.JobOptions
+---@field private run_id string
+---@field private save fun() Commits what is unsaved.
+---@field private unsaved table<string, su.KeptAnswer>
+---@field private unsaved_bytes integer
+---@field private count integer
+---@field private last_serial? number
+---@field private groups table<string, su.Request[]> Identical requests under way; the first one buys.
+local Kept = {}
+Kept.__index = Kept
+
+--- A page that the job is not to keep is not even compressed, if its handler is done with it within this time.
+local SAVE_AFTER_SECONDS = 1
+
+--- Outside a crawl nothing else commits. Each answer counts for at least the size of its bookkeeping.
+local MOST_UNSAVED_BYTES, LEAST_ANSWER_BYTES = 4 * 2 ^ 20, 8192
+
+---@param fields { store: su.Store, options: su.JobOptions, run_id: string, durable: boolean, save: fun() }
+---@return su.Kept
+function Kept.new(fields)
+  local self = setmetatable(fields, Kept) --[[@as su.Kept]]
+  self.keep_all = false
+  self.in_flight = 0
+  self.idle = {}
+  self.unsaved = {}
+  self.unsaved_bytes = 0
+  self.count = 0
+  self.groups = {}
+  return self
+end
+
+--- Kinds that are not worth a retry within seconds, but may well work in another run.
+local PASSING_KINDS = { tls = true, overloaded = true }
+
+---@param err su.Error
+---@return su.FailureClass
+function Kept.class_of(err)
+  if err.billed == true then
+    return "billed"
+  elseif not err.billed and (err.retryable or PASSING_KINDS[err.kind] or errors.stops_work(err.kind)) then
+    return "passing"
+  end
+  return "lasting"
+end
+
+---@param answer? su.KeptAnswer
+---@return boolean
+local function is_paid(answer)
+  return answer ~= nil and (answer.failure == nil or answer.failure == "billed")
+end
+
+---@private
+---@param ref { key: string, plain?: string, asked: string }
+---@param result su.Result
+---@param failure? su.FailureClass
+function Kept:keep(ref, result, failure)
+  local earlier = self.unsaved[ref.key]
+  self.count = self.count + 1
+  local answer = {
+    key = ref.key,
+    plain = ref.plain,
+    asked = ref.asked,
+    failure = failure,
+    run = self.run_id,
+    result = result,
+    order = self.count,
+    serial = earlier and earlier.serial or result.answer.serial,
+    due = core.now() + (self.store.shared and 0 or SAVE_AFTER_SECONDS),
+  }
+  if is_paid(answer) or not is_paid(earlier) then
+    self.unsaved[ref.key] = answer
+    self.unsaved_bytes = self.unsaved_bytes + math.max(#(result.answer.body or ""), LEAST_ANSWER_BYTES)
+    self.has_new_page = self.has_new_page or not failure
+  end
+end
+
+--- For an account: an attempt is about to be submitted. Returns where the engine is to write its answer, and as what.
+---@param attempt su.Attempt
+---@return lightuserdata? inbox
+---@return string? label
+function Kept:expect(attempt)
+  self.in_flight = self.in_flight + 1
+  if self.inbox then
+    local ref, name = attempt.ref --[[@as su.KeptRef]], attempt.template.settings.provider.name
+    return self.inbox.handle, ("%s %s %s %d %s"):format(ref.key, ref.plain or "-", ref.asked, attempt.number, name)
+  end
+end
+
+--- For an account: the attempt has ended, whether or not its request still waits.
+---@param ref su.KeptRef
+---@param result su.Result
+function Kept:answered(ref, result)
+  self.last_serial = result.answer.serial or self.last_serial
+  if result.answer.billed == true then
+    self:keep(ref, result, result.answer.kind and "billed")
+    ref.paid = not ref.over and result or nil
+  end
+  self.in_flight = self.in_flight - 1
+  if self.in_flight == 0 then
+    scheduler.wake(self.idle)
+  end
+end
+
+--- Takes an answer that was in the inbox when its run was killed.
+---@param answer su.Answer
+function Kept:recover(answer)
+  local key, plain, asked, attempts, name = answer.label:match("^(%S+) (%S+) (%S+) (%d+) (.*)$")
+  local known, source = pcall(provider.find, name)
+  if not answer.kind or known and answers.failure_billed(answer, source) == true then
+    answer.serial, answer.label = nil, nil
+    local result = { answer = answer, source = { name = name }, attempts = tonumber(attempts) }
+    self:keep({ key = key, plain = plain ~= "-" and plain or nil, asked = asked }, result, answer.kind and "billed")
+    self.unsaved[key].run = nil
+  end
+end
+
+---@private
+---@param ref su.KeptRef
+---@return su.KeptAnswer?
+function Kept:find(ref)
+  local stored = ref.stored
+  ref.stored = nil
+  if stored == nil and not is_paid(self.unsaved[ref.key]) then
+    stored = self.store:answer(ref.key, ref.plain)
+  end
+  return self.unsaved[ref.key] or stored or nil
+end
+
+--- Whether it has an answer, or a request is getting one.
+---@param ref su.KeptRef
+---@return boolean
+function Kept:has(ref)
+  ref.stored = not self.groups[ref.key] and self:find(ref) or nil
+  return self.groups[ref.key] ~= nil or ref.stored ~= nil
+end
+
+---@private
+---@param found su.KeptAnswer
+---@param ref su.KeptRef
+---@return boolean
+function Kept:is_good_enough(found, ref)
+  local given = self.options
+  if given.replay then
+    return true
+  elseif found.failure == "passing" then
+    return false
+  elseif not (found.failure or found.suspect) or found.run == self.run_id then
+    return true
+  elseif given.refetch_failed then
+    return false
+  end
+  local changed = ref.changed
+  if found.asked then
+    changed = found.asked ~= ref.asked
+  end
+  return not (given.retry_failed and (changed or found.failure == "lasting"))
+end
+
+---@param found su.KeptAnswer
+---@param template su.Template
+---@return su.Result? result Nil if it is damaged.
+local function result_of(found, template)
+  if found.result then
+    return found.result
+  end
+  local packed = require("su.native.zstd").unpack(found.packed)
+  local result = packed and answers.unpack(packed, template.settings.provider)
+  if result and result.answer.sent and result.answer.billed == nil then
+    answers.price(result.answer, template, result.source) -- it came from the inbox
+  end
+  return result
+end
+
+--- For a request that starts. Returns false if it must be sent; otherwise it has a result, or will be handed one.
+---@param request su.Request
+---@return boolean
+function Kept:serve(request)
+  local ref = request.ref --[[@as su.KeptRef]]
+  if self.unsaved_bytes > MOST_UNSAVED_BYTES and ref.scope and not self.store.shared then
+    self.save()
+  end
+  local found = not self.groups[ref.key] and self:find(ref)
+  if self.groups[ref.key] then
+    table.insert(self.groups[ref.key], request)
+    return true
+  end
+  local result = found and self:is_good_enough(found, ref) and result_of(found, request.template)
+  if not result or result.answer.kind and not result.err then
+    self.groups[ref.key] = { request }
+  end
+  if found and result then
+    ref.suspect = found.suspect
+    request:accept(result)
+    return true
+  end
+  ref.again = found and is_paid(found)
+  return false
+end
+
+---@private
+---@param ref su.KeptRef
+---@param result su.Result
+function Kept:keep_result(ref, result)
+  local paid, err = ref.paid, result.err
+  if not err then
+    -- It came from the cache, or by adoption.
+    if not (paid and paid.answer == result.answer and paid.attempts == result.attempts) then
+      self:keep(ref, result)
+    end
+  elseif not errors.stops_work(err.kind) and (self.keep_all or Kept.class_of(err) ~= "passing") then
+    local own = { answer = result.answer, source = result.source, attempts = result.attempts, err = errors.copy(err) }
+    self:keep(ref, own, Kept.class_of(err))
+  end
+end
+
+--- Gives the buyer's result to the rest of its group or, if it has none, lets the next one buy.
+---@private
+---@param group su.Request[]
+---@param result? su.Result
+function Kept:hand_on(group, result)
+  local waiting = {}
+  for index = 2, #group do
+    local request = group[index]
+    if not (request.ref.over or request.batch.closed) then
+      table.insert(waiting, request)
+    end
+  end
+  if result then
+    for _, request in ipairs(waiting) do
+      request:accept(result)
+    end
+  elseif waiting[1] then
+    self.groups[waiting[1].ref.key] = waiting
+    waiting[1]:send()
+  end
+end
+
+--- For a request that has ended, or has been given up.
+---@param request su.Request
+---@param result? su.Result
+function Kept:finish(request, result)
+  local ref = request.ref --[[@as su.KeptRef]]
+  if ref.over then
+    return
+  end
+  ref.over = true
+  local group = self.groups[ref.key]
+  if group and group[1] == request then
+    self.groups[ref.key] = nil
+    if request.err and request.err.kind == "cancelled" then
+      result = nil
+    end
+    if result then
+      self:keep_result(ref, result)
+    end
+    if group[2] then
+      self:hand_on(group, result)
+    end
+  end
+  ref.paid = nil
+  if ref.scope then
+    ref.scope:finish(ref, request)
+  end
+end
+
+---@return boolean
+function Kept:has_unsaved()
+  return next(self.unsaved) ~= nil
+end
+
+--- Says in the outcome what becomes of the answers that it used, and notes those that need never be saved.
+---@private
+---@param outcome su.Outcome
+---@param needless table<su.KeptAnswer, true>
+function Kept:review(outcome, needless)
+  for _, ref in ipairs(outcome.refs) do
+    local answer = self.unsaved[ref.key]
+    if outcome.keep or outcome.error and self.durable then
+      if answer then
+        answer.due = 0
+      end
+    elseif answer and not ref.again then
+      needless[answer] = true
+    else
+      outcome.drops = outcome.drops or {}
+      table.insert(outcome.drops, ref.key)
+    end
+    if outcome.handler_failed or ref.suspect then
+      outcome.suspects = outcome.suspects or {}
+      table.insert(outcome.suspects, ref.key)
+    end
+  end
+end
+
+local function by_order(a, b)
+  return a.order < b.order
+end
+
+--- Adds to a commit the answers that are due, and how much of the inbox it makes needless. Returns what to pass to
+--- `committed`.
+---@param work su.Work
+---@param everything? boolean
+---@return table<su.KeptAnswer, true>
+function Kept:prepare(work, everything)
+  local settled, saves = {}, {}
+  for _, outcome in ipairs(work.outcomes) do
+    self:review(outcome, settled)
+  end
+  local now = core.now()
+  work.released = self.last_serial
+  for _, answer in pairs(self.unsaved) do
+    local due = everything or self.keep_all or answer.due <= now
+    if answer.due == 0 or due and not settled[answer] then
+      answer.packed = require("su.native.zstd").pack(answers.pack(answer.result))
+      table.insert(saves, answer)
+      settled[answer] = true
+    elseif answer.serial and not settled[answer] then
+      work.released = math.min(work.released, answer.serial - 1)
+    end
+  end
+  table.sort(saves, by_order)
+  work.saves = saves
+  return settled
+end
+
+---@param settled table<su.KeptAnswer, true>
+function Kept:committed(settled)
+  for answer in pairs(settled) do
+    if self.unsaved[answer.key] == answer then
+      self.unsaved[answer.key] = nil
+    end
+  end
+  self.unsaved_bytes = 0
+end
+
+return Kept

@@ -1,0 +1,89 @@
+--- The output of a job in Redis. The records stay there, and a file is written from them when the job is complete.
+local guard = require "su.job.output.guard"
+local json = require "su.json"
+
+---@class su.ExportedOutput: su.Output
+---@field private job su.Job
+---@field private destination su.Destination
+---@field private old_bytes integer
+local Output = {}
+Output.__index = Output
+
+--- The note that says that the job has written a file of this size.
+---@param destination su.Destination
+---@return string
+local function note_for(destination)
+  return ("wrote %d"):format(destination:rendered_size() or destination.journal.size)
+end
+
+--- Writes each record once, those of failures last.
+---@param store su.RedisStore
+---@param destination su.Destination
+function Output.export(store, destination)
+  store:all_records(function(lines)
+    destination:import(lines)
+  end)
+  store:failures(function(failure)
+    destination:import(failure.records)
+  end)
+end
+
+--- Puts a whole export in the place of the old file.
+---@param destination su.Destination
+function Output.complete(destination)
+  destination:replace_old()
+  if destination.is_csv then
+    destination:render()
+  end
+end
+
+---@param job su.Job
+---@return su.ExportedOutput
+function Output.open(job)
+  local destination = job.destination
+  local old_bytes = 0
+  if job.options.fresh then
+    job.store:set_note(note_for(destination), "0") -- the run that completes the job may not be this one
+  elseif destination:has_content() then
+    old_bytes = tonumber(job.store:note(note_for(destination))) or guard.refuse(destination, "already exists")
+  end
+  if destination.path then
+    destination:start_anew()
+  end
+  return setmetatable({ job = job, destination = destination, old_bytes = old_bytes }, Output)
+end
+
+function Output.line(_, record)
+  return json.line(record)
+end
+
+function Output:emit(record)
+  self.destination.journal:append { self.destination:line(record) }
+end
+
+function Output.write() end
+
+function Output.carry_over() end
+
+function Output.give_up_old() end
+
+function Output:finish(finished)
+  local job, destination = self.job, self.destination
+  local store = job.store --[[@as su.RedisStore]]
+  if not destination.path then
+    return nil
+  elseif not finished then
+    return "the job is not complete"
+  elseif job.options.fresh and job.is_used and job.status.done == 0 then
+    return guard.NO_NEW_PAGE
+  end
+  Output.export(store, destination)
+  local bytes = destination.journal.size
+  if bytes < self.old_bytes and job.pages == 0 then
+    return "this run has no new page, and fewer records"
+  end
+  Output.complete(destination)
+  store:set_note(note_for(destination), ("%d"):format(bytes))
+end
+
+return Output
