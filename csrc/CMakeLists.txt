@@ -1,3 +1,5 @@
+# su.core: the engine and its binding, which is all that the client needs.
+
 # The part that native modules share, so that they can run on the engine's thread.
 add_library(su_loop STATIC util/buffer.c loop/engine.c loop/poller.c loop/timers.c
   gate/gate.c gate/key_health.c gate/ledger.c gate/limit.c)

@@ -1,3 +1,4 @@
+-- Builds su-lua for LuaRocks, by way of CMake.
 rockspec_format = "3.0"
 package = "su-lua"
 version = "dev-1"
@@ -13,7 +14,7 @@ description = {
 
 supported_platforms = { "linux" }
 
--- Lua 5.4 or LuaJIT. CMake checks that, and names any C library that is missing.
+-- Lua 5.4 or LuaJIT. CMake checks that, and names any C library that is missing. Only the command uses argparse.
 dependencies = { "lua >= 5.1, < 5.5", "lua-cjson >= 2.1", "argparse >= 0.7" }
 
 build = {

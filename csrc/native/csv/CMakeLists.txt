@@ -1,10 +1,10 @@
+# su.native.csv, and the fuzzer of input files.
 su_library(libcsv csv.h csv libcsv-dev)
-su_module(su.native.csv SOURCES csv.c LIBRARIES libcsv)
+su_module(su.native.csv FOR "URL lists and CSV" SOURCES csv.c LIBRARIES libcsv)
 
 if(SU_FUZZ)
-  su_library(fuzz_input_lua lua.h lua5.4 liblua5.4-dev lua5.4)
   add_executable(fuzz_input ${PROJECT_SOURCE_DIR}/fuzz/input.c csv.c)
   target_compile_definitions(fuzz_input PRIVATE SU_BUILD_DIR="${PROJECT_BINARY_DIR}")
-  target_link_libraries(fuzz_input PRIVATE fuzz_input_lua libcsv)
+  target_link_libraries(fuzz_input PRIVATE liblua libcsv)
   target_link_options(fuzz_input PRIVATE -fsanitize=fuzzer)
 endif()

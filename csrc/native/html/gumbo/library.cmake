@@ -1,0 +1,36 @@
+# Finds a gumbo that guard.c and repair.c were tested with, and links it so that they can step into its calls.
+
+# Before adding a version, compare its source with what those files take for granted: the signatures of the wrapped
+# functions, and the start of GumboAttribute and GumboNode. Then run `scripts/test --all` and `scripts/fuzz` on it.
+set(tested_versions 0.10.1 0.13.0)
+
+set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+su_library(gumbo gumbo.h gumbo libgumbo-dev)
+if(NOT TARGET gumbo)
+  return()
+endif()
+
+# gumbo.h holds no version, so it is read from the pkg-config file beside this very archive.
+get_filename_component(folder ${gumbo_LIBRARY} DIRECTORY)
+set(description ${folder}/pkgconfig/gumbo.pc)
+set(version "of unknown version")
+if(EXISTS ${description})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${description})
+  file(STRINGS ${description} line REGEX "^Version:")
+  string(REGEX MATCH "[0-9][^ ]*" version "${line}")
+endif()
+if(NOT version IN_LIST tested_versions)
+  list(JOIN tested_versions " or " choices)
+  string(CONCAT need "gumbo ${choices} (libgumbo-dev of Debian 12 or 13), since su-lua relies on gumbo's private parts "
+    "and was not tested with this gumbo ${version}")
+  su_lack(gumbo "${need}")
+  return()
+endif()
+
+set(wrapped __assert_fail gumbo_add_error gumbo_normalized_tagname gumbo_tagn_enum gumbo_vector_add)
+if(version STREQUAL "0.10.1")
+  list(APPEND wrapped gumbo_lex strcasecmp)
+  target_compile_definitions(gumbo INTERFACE SU_GUMBO_0_10)
+endif()
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+target_link_options(gumbo INTERFACE ${wrapped} LINKER:--exclude-libs=libgumbo.a)
