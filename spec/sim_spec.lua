@@ -124,7 +124,7 @@ local function zenrows(url, params, key)
   return { "GET /v1/?" .. query(with(with(params, "url", url), "apikey", key or KEY)) }
 end
 
-describe("su-lua sim", function()
+describe("su-lua sim #binary", function()
   local sim
 
   before_each(function() sim = start() end)

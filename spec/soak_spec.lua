@@ -1,7 +1,7 @@
 -- The short form of `bench/run soak`.
 local soak = require "spec.support.soak"
 
-describe("a soak with every fault mixed in", function()
+describe("a soak with every fault mixed in #slow", function()
   it("ends each request once", function()
     local result = soak(5000)
     assert.equal(2, result.outcomes.tls)
