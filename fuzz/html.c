@@ -45,7 +45,8 @@ static void check_tree(const HtmlNode *document) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    char *bytes = malloc(size * LONGEST_PIECE + 1), *end = bytes;
+    char *bytes = malloc(size * LONGEST_PIECE + 1);
+    char *end = bytes;
     for (size_t i = 0; i < size; i++) {
         if (data[i] >= FIRST_PIECE && data[i] < FIRST_PIECE + PIECES)
             end = stpcpy(end, pieces[data[i] - FIRST_PIECE]);

@@ -1,3 +1,4 @@
+-- Writing records as CSV.
 local csv = require "su.formats.csv"
 local input = require "su.formats.input"
 local json = require "su.json"
@@ -96,7 +97,8 @@ describe("csv.write", function()
       records[i] = { url = "https://a.example/" .. i .. ",x", note = 'é, "so"\nand so; ' .. i }
     end
     local _, batches = written(records)
-    assert.is_true(#batches > 1 and #batches[1] < 66 * 1024)
+    assert.at_least(2, #batches)
+    assert.at_most(66 * 1024 - 1, #batches[1])
     local read_back = {}
     for row in input.rows(each(batches)(), "out.csv") do
       read_back[#read_back + 1] = { url = row.url, note = row.data.note }

@@ -1,3 +1,4 @@
+-- Runs the scripts in examples/ against the simulator.
 local jobs = require "spec.support.jobs"
 local system = require "spec.support.system"
 
@@ -7,7 +8,8 @@ local function run(name, output, argument)
 end
 
 local function values(text, field)
-  local records, list = jobs.records(text), {}
+  local records = jobs.records(text)
+  local list = {}
   table.sort(records, function(a, b) return (a.url or a.keyword) < (b.url or b.keyword) end)
   for index, record in ipairs(records) do
     list[index] = record[field]

@@ -106,7 +106,8 @@ end
 
 -- Builds selectors from the page's own names and values, so that many of them match.
 local function generate_selectors(document, count)
-  local elements, state = document:select("*"), 1
+  local elements = document:select("*")
+  local state = 1
   local function pick(list) -- math.random differs between Luas
     state = state * 16807 % 2147483647
     return list[state % #list + 1]
@@ -210,7 +211,9 @@ describe("su.html, beside Chromium #chromium", function()
 
   it("selects the same elements", function()
     for i, page in ipairs(pages) do
-      local document, places, matched = html.parse(page.text), {}, 0
+      local document = html.parse(page.text)
+      local places = {}
+      local matched = 0
       for place, element in ipairs(document:select("*")) do
         places[element] = place
       end
@@ -222,7 +225,7 @@ describe("su.html, beside Chromium #chromium", function()
         assert_same_text(chromium.pages[i].found[j], table.concat(found, " "), css .. " on " .. page.name)
         matched = matched + math.min(#found, 1)
       end
-      assert(matched > #page.selectors / 4, "too few selectors match anything on " .. page.name)
+      assert.at_least(math.floor(#page.selectors / 4) + 1, matched, "too few selectors match anything on " .. page.name)
     end
   end)
 

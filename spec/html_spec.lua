@@ -1,3 +1,4 @@
+-- Parsing pages: the tree, selectors, links, charsets and limits.
 local html = require "su.html"
 
 local function texts(page, css)

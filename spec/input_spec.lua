@@ -1,3 +1,4 @@
+-- Reading lists of URLs, in each format and however the bytes are chunked.
 local input = require "su.formats.input"
 local limits = require "su.formats.input.limits"
 

@@ -1,3 +1,4 @@
+-- Encoding and decoding JSON.
 local json = require("su").json
 
 describe("su.json", function()

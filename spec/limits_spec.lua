@@ -43,7 +43,8 @@ describe("a limit holds for", function()
 
   it("answers that are kept for a retry", function()
     local sim = servers.sim { latency = 0.8, spread = 0, page_bytes = 60e6 }
-    local client, urls = sim:client(), jobs.urls(5)
+    local client = sim:client()
+    local urls = jobs.urls(5)
     for count, url in ipairs(urls) do
       assert.equal("timeout", select(2, client:fetch(url, nil, { timeout = 0.3, retry = false })).kind)
       system.eventually(function() return client:stats().requests == count end, 60, su.sleep)

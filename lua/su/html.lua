@@ -52,8 +52,16 @@ local Node = native.Node
 ---@param attribute string? by default href, or else src
 ---@return string?
 function Node:link(attribute)
-  local reference = self:attr(attribute or "href") or not attribute and self:attr("src")
-  return reference and resolve(base_urls[self:document()], reference) or nil
+  local reference
+  if attribute then
+    reference = self:attr(attribute)
+  else
+    reference = self:attr("href") or self:attr("src")
+  end
+  if not reference then
+    return nil
+  end
+  return resolve(base_urls[self:document()], reference) or nil
 end
 
 ---Returns the absolute http and https links of the matching elements, in document order.

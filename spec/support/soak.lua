@@ -5,11 +5,14 @@ local system = require "spec.support.system"
 
 return function(count, with_clock_jumps)
   local sim = servers.sim { limit = 150, latency = 0.005, fail = 0.01, ban_after = 0 }
-  local front, clock = servers.tls(sim), system.write(nil, "+0")
+  local front = servers.tls(sim)
+  local clock = system.write(nil, "+0")
   local env = front:env()
   if with_clock_jumps then
     env.LD_PRELOAD = system.check { "sh", "-c", "echo /usr/lib/*/faketime/libfaketimeMT.so.1" }:match("%S+")
-    env.FAKETIME_TIMESTAMP_FILE, env.FAKETIME_CACHE_DURATION, env.FAKETIME_DONT_FAKE_MONOTONIC = clock, "1", "1"
+    env.FAKETIME_TIMESTAMP_FILE = clock
+    env.FAKETIME_CACHE_DURATION = "1"
+    env.FAKETIME_DONT_FAKE_MONOTONIC = "1"
   end
   local client = system.start {
     system.lua, system.root .. "/spec/support/soak_client.lua", count, sim.url, servers.tls(sim).url, env = env,

@@ -1,4 +1,5 @@
--- soak_client.lua COUNT PLAIN_URL UNTRUSTED_URL: raises unless every request ends exactly once, and with its own page.
+-- The client of a soak: raises unless every request ends exactly once, and with its own page.
+-- Usage: soak_client.lua COUNT PLAIN_URL UNTRUSTED_URL
 local su = require "su"
 
 local COUNT = tonumber(arg[1])
@@ -25,24 +26,58 @@ local function sample()
   return { resident = resident, heap = collectgarbage("count"), descriptors = descriptors }
 end
 
-local pending, outcomes, samples, made, ended = {}, {}, {}, 0, 0
+local pending = {}
+local outcomes = {}
+local samples = {}
+local made = 0
+local ended = 0
 
 local function finish(url, page, err)
   assert(pending[url], "ended twice: " .. url)
   assert(err or page.body:find(url:match("^[^?]*"), 1, true), "not its own page: " .. url)
   local outcome = err and err.kind or "ok"
-  pending[url], outcomes[outcome], ended = nil, (outcomes[outcome] or 0) + 1, ended + 1
-  samples[#samples + 1] = ended % (COUNT / 10) == 0 and sample() or nil
+  pending[url] = nil
+  outcomes[outcome] = (outcomes[outcome] or 0) + 1
+  ended = ended + 1
+  if ended % (COUNT / 10) == 0 then
+    samples[#samples + 1] = sample()
+  end
+end
+
+local function fault_of(number)
+  if number % (COUNT / 5) == 1 then
+    return "bomb"
+  elseif number % (COUNT / 10) == 1 then
+    return "endless"
+  elseif number % 499 == 0 then
+    return FAULTS[number % #FAULTS + 1] .. "&sim_times=1"
+  end
+end
+
+local function query_of(number, fault)
+  if fault then
+    return "?sim_error=" .. fault
+  elseif number % 97 == 0 then
+    return "?sim_bytes=" .. number % 300000 + 500
+  end
+  return ""
+end
+
+-- Nil for the requests that go through `secure`.
+local function other_client_of(number, fault)
+  if fault and number % 4 < 2 or number % 50 == 0 then
+    return plain
+  elseif number % 1999 == 0 then
+    return untrusted
+  end
 end
 
 local function next_url()
   while made < COUNT do
     made = made + 1
-    local fault = made % (COUNT / 10) == 1 and (made % (COUNT / 5) == 1 and "bomb" or "endless")
-      or made % 499 == 0 and FAULTS[made % #FAULTS + 1] .. "&sim_times=1"
-    local query = fault and "?sim_error=" .. fault or made % 97 == 0 and "?sim_bytes=" .. made % 300000 + 500 or ""
-    local url = ("https://site.test/%d.%s"):format(made, query)
-    local aside = (fault and made % 4 < 2 or made % 50 == 0) and plain or made % 1999 == 0 and untrusted
+    local fault = fault_of(made)
+    local url = ("https://site.test/%d.%s"):format(made, query_of(made, fault))
+    local aside = other_client_of(made, fault)
     pending[url] = true
     if not aside then
       return url

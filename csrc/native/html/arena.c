@@ -1,3 +1,4 @@
+/* The arena: a list of chunks, each handed out from its start. */
 #include "native/html/arena.h"
 
 #include <stdlib.h>

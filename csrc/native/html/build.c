@@ -1,3 +1,4 @@
+/* Builds the tree from what a parser describes: one pass to measure it, and one to fill it in. */
 #include "native/html/build.h"
 
 #include <string.h>
@@ -13,7 +14,8 @@ struct HtmlBuilder {
 };
 
 static const char *keep(HtmlBuilder *builder, const char *text) {
-    size_t offset = builder->string_bytes, size = strlen(text) + 1;
+    size_t offset = builder->string_bytes;
+    size_t size = strlen(text) + 1;
     builder->string_bytes += size;
     return builder->nodes ? memcpy(builder->strings + offset, text, size) : NULL;
 }

@@ -1,4 +1,6 @@
-/* A test that searches the tree notes its answer for each element that it passes, and never searches there again.
+/* Matches compiled selectors against elements.
+ *
+ * A test that searches the tree notes its answer for each element that it passes, and never searches there again.
  * Without the notes, `a b c d` is exponential in its length and `h1 ~ tr` is quadratic in the rows. */
 #include "native/html/match.h"
 
@@ -69,7 +71,8 @@ static bool has_word(const char *text, const char *word, size_t length, bool ign
 }
 
 static bool has_attribute(const Matcher *m, const Test *test, const HtmlNode *element) {
-    const char *text = html_attribute(element, test->name), *wanted = test->value;
+    const char *text = html_attribute(element, test->name);
+    const char *wanted = test->value;
     if (!text || !test->comparison)
         return text;
     size_t length = test->value_length;
@@ -130,9 +133,11 @@ static uint32_t count_along(Matcher *m, const Test *test, const HtmlNode *first)
     const HtmlNode *node = first, *farthest = NULL;
     for (; node && !recall(m, test, node, &count); node = neighbour(test, node))
         farthest = node;
-    for (node = farthest; node; node = node == first ? NULL : test->from_end ? node->previous : node->next) {
+    for (node = farthest; node; node = test->from_end ? node->previous : node->next) {
         count += selector_matches(m, test->list, node);
         note(m, test, node, count);
+        if (node == first)
+            break;
     }
     return count;
 }

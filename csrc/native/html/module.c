@@ -26,7 +26,8 @@ static int scratch_gc(lua_State *L) {
 
 static int parse(lua_State *L) {
     size_t length;
-    const char *utf8 = luaL_checklstring(L, 1, &length), *refusal;
+    const char *utf8 = luaL_checklstring(L, 1, &length);
+    const char *refusal;
     Scratch *scratch = su_new_object(L, SCRATCH, sizeof *scratch);
     const HtmlNode *document = html_parse(utf8, length, &scratch->arena, stack_memory(L), &refusal);
     release(scratch);
@@ -50,7 +51,8 @@ static int census(lua_State *L) {
 
 static int to_utf8(lua_State *L) {
     size_t length;
-    const char *bytes = luaL_checklstring(L, 1, &length), *charset = luaL_checkstring(L, 2);
+    const char *bytes = luaL_checklstring(L, 1, &length);
+    const char *charset = luaL_checkstring(L, 2);
     char *utf8 = lua_newuserdata(L, UTF8_ROOM(length));
     ptrdiff_t written = utf8_convert(charset, bytes, length, utf8);
     if (written < 0)
@@ -61,7 +63,8 @@ static int to_utf8(lua_State *L) {
 
 /* Setting a second URL on a handle resolves it against the first. */
 static int resolve(lua_State *L) {
-    const char *base = luaL_checkstring(L, 1), *reference = luaL_optstring(L, 2, NULL);
+    const char *base = luaL_checkstring(L, 1);
+    const char *reference = luaL_optstring(L, 2, NULL);
     Scratch *scratch = su_new_object(L, SCRATCH, sizeof *scratch);
     CURLU *url = curl_url();
     if (!url)

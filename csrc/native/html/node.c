@@ -1,4 +1,6 @@
-/* A page's nodes share one table, as their user value. It holds the tree at index 0, which keeps it alive, and each
+/* The methods of su.Node.
+ *
+ * A page's nodes share one table, as their user value. It holds the tree at index 0, which keeps it alive, and each
  * node made so far under its place in the tree, so that one element is always the same Lua value. */
 #include "native/html/node.h"
 
@@ -112,7 +114,9 @@ static int node_select(lua_State *L) {
     Handle self = check_self(L);
     const Test *selector = check_selector(L);
     Matcher matcher = new_matcher(L, self);
-    int page = push_page(L), list = page + 1, count = 0;
+    int page = push_page(L);
+    int list = page + 1;
+    int count = 0;
     lua_newtable(L);
     for (const HtmlNode *node = self.node; (node = next_match(&matcher, selector, node));) {
         push_node(L, page, self.document, node);
@@ -154,7 +158,8 @@ static int node_parent(lua_State *L) {
 
 static int node_children(lua_State *L) {
     Handle self = check_self(L);
-    int page = push_page(L), count = 0;
+    int page = push_page(L);
+    int count = 0;
     lua_newtable(L);
     for (const HtmlNode *child = html_first_child(self.node); child; child = child->next) {
         push_node(L, page, self.document, child);

@@ -250,7 +250,8 @@ static void argument(Parser *p, Test *test, Form form) {
 static const struct PseudoClass *find_pseudo_class(Parser *p) {
     if (*p->at == ':')
         fail(p, "pseudo-elements are not supported; call :text() or :attr() on the node");
-    const char *start = p->at, *name = identifier(p, "expected a pseudo-class");
+    const char *start = p->at;
+    const char *name = identifier(p, "expected a pseudo-class");
     for (size_t i = 0; i < sizeof pseudo_classes / sizeof *pseudo_classes; i++)
         if (html_same_name(name, pseudo_classes[i].name))
             return &pseudo_classes[i];
@@ -316,7 +317,8 @@ static Test *selector(Parser *p, bool relative) {
     Test *chain = relative ? combinator(p, true) : NULL;
     chain = join(chain, compound(p));
     while (at_combinator(p)) {
-        Test *move = combinator(p, relative), *right = compound(p);
+        Test *move = combinator(p, relative);
+        Test *right = compound(p);
         chain = relative ? join(chain, join(move, right)) : join(right, join(move, chain));
     }
     return chain;

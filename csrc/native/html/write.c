@@ -1,3 +1,4 @@
+/* Writes a subtree as the text that a reader sees, as raw text, or as markup. */
 #include "native/html/write.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* The module's table, and the few library functions that plain Lua lacks. */
+/* su.native.sim: the module's table, and the few library functions that plain Lua lacks. */
 #include "native/sim/sim.h"
 
 #include <limits.h>

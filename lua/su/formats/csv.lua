@@ -30,7 +30,8 @@ local function walk(parent, object, visit)
   for key, value in pairs(object) do
     local field = parent.children[key]
     if not field then
-      local name = parent.depth == 0 and tostring(key) or parent.name .. "." .. tostring(key)
+      local name = tostring(key)
+      if parent.depth > 0 then name = parent.name .. "." .. name end
       field = { name = name, depth = parent.depth + 1, children = {} }
       parent.children[key] = field
     end
@@ -45,7 +46,8 @@ end
 ---Puts an apostrophe before text that a spreadsheet would run.
 local function defuse(text)
   local runs = text:find("^[ \n]*[=+@\t\r-]") and not (text:find("^%-%d+$") or text:find("^%-%d+%.%d+$"))
-  return runs and "'" .. text or text
+  if runs then return "'" .. text end
+  return text
 end
 
 ---The shortest text that reads back as the same number.
@@ -67,13 +69,15 @@ local function format_value(value)
   if kind == "number" then return format_number(value) end
   if kind == "boolean" then return tostring(value) end
   if value == json.null then return "" end
-  return kind == "cdata" and tostring(value):match("^(%-?%d+)U?LL$") or json.encode(value)
+  local digits = kind == "cdata" and tostring(value):match("^(%-?%d+)U?LL$")
+  return digits or json.encode(value)
 end
 
 -- Semicolons and tabs are quoted too, since some spreadsheets split at them.
 local function quote(text)
   local is_plain = text:match('^[^",;\t\r\n]*()') > #text and text:byte(1) ~= 32 and text:byte(-1) ~= 32
-  return is_plain and text or native.quote(text)
+  if is_plain then return text end
+  return native.quote(text)
 end
 
 local function alphabetically(a, b)
@@ -84,9 +88,15 @@ end
 
 ---The first pass: the columns in order of appearance, the number of records, and whether all text is ASCII.
 local function survey(root, records)
-  local columns, new, count, is_ascii = {}, {}, 0, true
+  local columns = {}
+  local new = {}
+  local count = 0
+  local is_ascii = true
   local function visit(field, value)
-    if not field.seen then field.seen, new[#new + 1] = true, field end
+    if not field.seen then
+      field.seen = true
+      new[#new + 1] = field
+    end
     if is_ascii and type(value) ~= "number" then is_ascii = native.is_ascii(format_value(value)) end
   end
   for record in records() do
@@ -94,7 +104,8 @@ local function survey(root, records)
     walk(root, record, visit)
     table.sort(new, alphabetically)
     for i = 1, #new do
-      columns[#columns + 1], new[i] = new[i], nil
+      columns[#columns + 1] = new[i]
+      new[i] = nil
     end
   end
   return columns, count, is_ascii
@@ -102,19 +113,22 @@ end
 
 ---Gives each column its index, and returns the header. Of two columns with one name, the later gets `_2`.
 local function arrange(columns, first_columns)
-  local owners, header = {}, {}
+  local owners = {}
+  local header = {}
   for _, field in ipairs(columns) do
     owners[defuse(field.name)] = owners[defuse(field.name)] or field
   end
   local function place(field)
     if not field or field.index then return end
-    local name, copy = defuse(field.name), 1
+    local name = defuse(field.name)
+    local copy = 1
     while owners[name] and owners[name] ~= field do
       copy = copy + 1
       name = defuse(field.name .. "_" .. copy)
     end
     field.index = #header + 1
-    owners[name], header[field.index] = field, name
+    owners[name] = field
+    header[field.index] = name
   end
   for _, name in ipairs(first_columns) do
     place(owners[defuse(name)])
@@ -129,7 +143,8 @@ end
 -- A row of one empty cell is quoted, or readers would skip it as a blank line.
 local function join(cells)
   local line = table.concat(cells, ",")
-  return (line == "" and '""' or line) .. "\r\n"
+  if line == "" then line = '""' end
+  return line .. "\r\n"
 end
 
 ---@param records fun(): fun(): table? returns a fresh iterator over the same records; it is called twice
@@ -149,11 +164,17 @@ function csv.write(records, write, first_columns)
 
   for i, name in ipairs(cells) do
     -- Excel takes a file that starts with a bare ID for another format, SYLK.
-    cells[i] = i == 1 and name:find("^ID") and native.quote(name) or quote(name)
+    if i == 1 and name:find("^ID") then
+      cells[i] = native.quote(name)
+    else
+      cells[i] = quote(name)
+    end
   end
   -- Without a byte-order mark, Excel reads the file in the system's code page.
   local header = join(cells)
-  local batch, size = { is_ascii and native.is_ascii(header) and header or "\u{FEFF}" .. header }, #header
+  local batch = { header }
+  local size = #header
+  if not (is_ascii and native.is_ascii(header)) then batch[1] = "\u{FEFF}" .. header end
 
   local function fill(field, value)
     if not field.index then error(('the records changed between passes: "%s" is new'):format(field.name), 0) end

@@ -48,7 +48,8 @@ local function open(read, name, column)
       return number, bad_row(number, ("the line is longer than %d bytes"):format(limits.row_bytes), cell.excerpt(line))
     end
     local last, url, data, cause = read_row(number)
-    if not url then return last, cause and bad_row(number, cause, line, data) or nil end
+    if not url and not cause then return last, nil end
+    if not url then return last, bad_row(number, cause, line, data) end
     if url == "" then return last, bad_row(number, "the URL is missing", line, data) end
     local flaw = cell.url_flaw(url)
     if flaw then return last, bad_row(number, ('"%s" %s'):format(cell.excerpt(url), flaw), url, data) end

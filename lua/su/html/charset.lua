@@ -75,8 +75,10 @@ local function from_meta(bytes)
     local head = native.parse(bytes:sub(1, size))
     for _, meta in ipairs(head and head:select("meta[charset], meta[http-equiv=content-type]") or {}) do
       local name = from_label(meta:attr("charset")) or from_content_type(meta:attr("content"))
-      if name then
-        return name:find("^UTF") and "UTF-8" or name -- in UTF-16, this <meta> would have been unreadable
+      if name and name:find("^UTF") then
+        return "UTF-8" -- in UTF-16, this <meta> would have been unreadable
+      elseif name then
+        return name
       end
     end
   end
@@ -95,8 +97,10 @@ function charset.to_utf8(bytes, content_type)
   -- The bytes outrank a declaration: scraping APIs convert pages to UTF-8 and leave the old <meta> in place, and text
   -- in another charset hardly ever passes for UTF-8.
   local multibyte, malformed = native.census(bytes)
-  if multibyte > 8 * malformed then
-    return malformed == 0 and bytes or native.to_utf8(bytes, "UTF-8")
+  if multibyte > 0 and malformed == 0 then
+    return bytes
+  elseif multibyte > 8 * malformed then
+    return native.to_utf8(bytes, "UTF-8")
   end
   -- Seven-bit text is ASCII, unless it has the zeros of UTF-16 or the escapes of ISO-2022-JP.
   if malformed == 0 and not bytes:find("\0", 1, true) and not bytes:find("\27", 1, true) then

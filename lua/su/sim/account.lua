@@ -41,11 +41,16 @@ end
 
 ---Forgets everything but the requests in flight.
 function Account:reset()
-  self.counts, self.calls, self.windows = {}, {}, {}
+  self.counts = {}
+  self.calls = {}
+  self.windows = {}
   for _, name in ipairs(COUNTS) do self.counts[name] = 0 end
   self.tallies = { arrivals = {}, bills = {}, attempts = {}, reuses = {} }
-  self.peak, self.first_request_at, self.banned_until = self.in_flight, nil, nil
-  self.metered_at, self.total = native.monotonic(), { used = 0, free = 0 }
+  self.peak = self.in_flight
+  self.first_request_at = nil
+  self.banned_until = nil
+  self.metered_at = native.monotonic()
+  self.total = { used = 0, free = 0 }
   self.at_first_arrival, self.at_first_full, self.at_last_arrival = nil, nil, nil
 end
 
@@ -68,12 +73,14 @@ end
 ---@param seconds number
 ---@return integer # how many of that name the last `seconds` have seen
 function Account:recent(name, seconds)
-  local now, times = native.monotonic(), self.windows[name] or { oldest = 1, newest = 0 }
+  local now = native.monotonic()
+  local times = self.windows[name] or { oldest = 1, newest = 0 }
   self.windows[name] = times
   times.newest = times.newest + 1
   times[times.newest] = now
   while times[times.oldest] < now - seconds do
-    times[times.oldest], times.oldest = nil, times.oldest + 1
+    times[times.oldest] = nil
+    times.oldest = times.oldest + 1
   end
   return times.newest - times.oldest + 1
 end
@@ -94,11 +101,11 @@ function Account:recent_calls()
   return calls
 end
 
----Notes a failure that counts toward a ban.
-function Account:strike()
+function Account:count_toward_ban()
   local most = self.settings.ban_after
-  if most > 0 and self:recent("strikes", BAN_WINDOW) >= most then
-    self.banned_until, self.windows.strikes = native.monotonic() + self.settings.ban_seconds, nil
+  if most > 0 and self:recent("failures", BAN_WINDOW) >= most then
+    self.banned_until = native.monotonic() + self.settings.ban_seconds
+    self.windows.failures = nil
   end
 end
 
@@ -115,7 +122,8 @@ end
 ---@return integer? # nil without a quota
 function Account:credits_left()
   local quota = self.settings.credits
-  return quota and math.max(0, quota - self.counts.credits) or nil
+  if not quota then return nil end
+  return math.max(0, quota - self.counts.credits)
 end
 
 ---@param price integer
@@ -126,8 +134,10 @@ end
 
 ---Brings the slot-seconds up to now. Due before each change to the slots, or to the requests in flight.
 function Account:meter()
-  local now, free = native.monotonic(), math.max(0, self.settings.limit - self.settings.stranger)
-  local elapsed, total = now - self.metered_at, self.total
+  local now = native.monotonic()
+  local free = math.max(0, self.settings.limit - self.settings.stranger)
+  local elapsed = now - self.metered_at
+  local total = self.total
   self.metered_at = now
   self.total = { used = total.used + elapsed * math.min(self.in_flight, free), free = total.free + elapsed * free }
 end
@@ -137,7 +147,8 @@ end
 function Account:take_slot(reserve, identity)
   self:meter()
   self:count("accepted")
-  self.in_flight, self.reserved = self.in_flight + 1, self.reserved + reserve
+  self.in_flight = self.in_flight + 1
+  self.reserved = self.reserved + reserve
   self.peak = math.max(self.peak, self.in_flight)
   self.at_first_arrival = self.at_first_arrival or self.total
   -- After the last new request there is too little work to fill the slots, however good the client.
@@ -162,7 +173,8 @@ function Account:settle(reserve, credits, identity)
 end
 
 local function share_used(from, to)
-  return from and to.free > from.free and (to.used - from.used) / (to.free - from.free) or 0
+  if not from or to.free <= from.free then return 0 end
+  return (to.used - from.used) / (to.free - from.free)
 end
 
 ---@return table<string, number|boolean>

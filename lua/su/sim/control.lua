@@ -25,7 +25,8 @@ ENDPOINTS["POST /_sim/config"] = function(account, body)
   if not changes then return nil, "the body must be a JSON object" end
   account:meter()
   local changed, problem = settings.change(account.settings, changes)
-  return changed and { ok = true }, problem
+  if not changed then return nil, problem end
+  return { ok = true }
 end
 
 ENDPOINTS["POST /_sim/reset"] = function(account)
@@ -45,7 +46,8 @@ function control.serve(account, exchange, request)
   local endpoint = ENDPOINTS[request.method .. " " .. request.path]
   if not endpoint then return reply(404, { error = "use GET stats, GET log, POST config or POST reset" }) end
   local result, problem = endpoint(account, request.body)
-  reply(result and 200 or 400, result or { error = problem })
+  if not result then return reply(400, { error = problem }) end
+  reply(200, result)
 end
 
 return control

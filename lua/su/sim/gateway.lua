@@ -41,12 +41,13 @@ end
 ---@param account su.sim.Account
 ---@param dialect su.sim.Dialect
 ---@param call su.sim.Call
-local function screen(account, dialect, call)
+local function find_refusal(account, dialect, call)
   local forced = account.settings.account
   if account:is_banned() then return "banned" end
   if forced and not dialect.errors[forced] then return unknown_error(forced) end
-  local name, detail = forced or dialect.check_key(call, account.settings.key), nil
-  if not name then name, detail = dialect.check(call) end
+  local account_error = forced or dialect.check_key(call, account.settings.key)
+  if account_error then return account_error end
+  local name, detail = dialect.check(call)
   if name then return name, detail end
 
   local steered, problem = steering.read(call.subject)
@@ -62,7 +63,7 @@ local function random_error(settings, dialect)
   for _, name in ipairs(settings.errors) do
     if is_known(dialect, name) then names[#names + 1] = name end
   end
-  names = names[1] and names or dialect.transient
+  if #names == 0 then names = dialect.transient end
   return names[math.random(#names)]
 end
 
@@ -70,7 +71,7 @@ end
 ---@param account su.sim.Account
 ---@param dialect su.sim.Dialect
 ---@param call su.sim.Call
-local function mishap(account, dialect, call)
+local function choose_failure(account, dialect, call)
   local steered = call.steering
   if steered.times and account:tally("attempts", call.subject) > steered.times then
     steered.error, steered.status = nil, nil
@@ -86,7 +87,8 @@ end
 local function latency(settings, call)
   if call.steering.latency then return call.steering.latency end
   local slow = settings.slow_share > 0 and native.crc32(settings.seed .. call.subject) / 2 ^ 32 < settings.slow_share
-  return slow and settings.slow_latency or settings.latency * (1 + settings.spread * (2 * math.random() - 1))
+  if slow then return settings.slow_latency end
+  return settings.latency * (1 + settings.spread * (2 * math.random() - 1))
 end
 
 ---@param account su.sim.Account
@@ -97,7 +99,7 @@ local function is_dropped(account, call)
 end
 
 local function deliver(account, exchange, dialect, call, answer, fault)
-  if answer.strike then account:strike() end
+  if answer.toward_ban then account:count_toward_ban() end
   if dialect.stamp then dialect.stamp(answer, account) end
   call.status = fault == "reset" and 0 or answer.status
   local send = wire.faults[fault] or wire.send
@@ -129,7 +131,10 @@ local function work(account, exchange, dialect, call, failure, fault)
   sleep(latency(account.settings, call))
 
   local answer = failure or dialect.answer(call, account.settings)
-  if fault and fault ~= "drip" then answer.failed, answer.credits = true, 0 end
+  if fault and fault ~= "drip" then
+    answer.failed = true
+    answer.credits = 0
+  end
   if answer.failed then account:count("failed") end
   account:settle(reserve, answer.credits, identity)
   if not dropped then
@@ -147,7 +152,8 @@ local gateway = {}
 ---@param dialect su.sim.Dialect
 function gateway.serve(account, exchange, request, dialect)
   local call = request --[[@as su.sim.Call]]
-  call.at, call.params = native.unix_time(), url.params(call.query)
+  call.at = native.unix_time()
+  call.params = url.params(call.query)
   call.subject = call.params.url or call.params.keyword or call.path .. "?" .. call.query
   if not call.reused then account:count("connections") end
   if call.path == dialect.usage_path then
@@ -156,14 +162,14 @@ function gateway.serve(account, exchange, request, dialect)
   end
 
   account:record(call)
-  local name, detail = screen(account, dialect, call)
+  local name, detail = find_refusal(account, dialect, call)
   if name then return turn_away(account, exchange, dialect, call, dialect.failure(name, 0, detail)) end
 
-  name = mishap(account, dialect, call)
+  name = choose_failure(account, dialect, call)
   if not dialect.errors[name] then return work(account, exchange, dialect, call, nil, name) end
   local failure = dialect.failure(name, dialect.price(call), call.steering.echo and json.encode(url.describe(call)))
-  local proceed = failure.refusal and turn_away or work
-  proceed(account, exchange, dialect, call, failure)
+  if failure.refusal then return turn_away(account, exchange, dialect, call, failure) end
+  work(account, exchange, dialect, call, failure)
 end
 
 return gateway

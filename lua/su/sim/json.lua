@@ -11,7 +11,8 @@ local json = { null = cjson.null, TYPE = "application/json" }
 ---@param items any[]
 ---@return any
 function json.list(items)
-  return items[1] == nil and EMPTY_LIST or items
+  if items[1] == nil then return EMPTY_LIST end
+  return items
 end
 
 ---@param value any
@@ -25,10 +26,12 @@ local function decoder(opening)
   ---@return table?
   return function(text)
     local ok, value = pcall(cjson.decode, text)
-    return ok and text:match("%S") == opening and value or nil
+    if ok and text:match("%S") == opening then return value end
+    return nil
   end
 end
 
-json.decode_object, json.decode_list = decoder("{"), decoder("[")
+json.decode_object = decoder("{")
+json.decode_list = decoder("[")
 
 return json

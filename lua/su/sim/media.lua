@@ -11,7 +11,8 @@ end
 ---@param subject string chooses the colour
 ---@return string # a plain square
 function media.png(subject)
-  local side, colour = 32, (">I3"):pack(native.crc32(subject) >> 8)
+  local side = 32
+  local colour = (">I3"):pack(native.crc32(subject) >> 8)
   local rows = ("\0" .. colour:rep(side)):rep(side)
   return "\x89PNG\r\n\26\n" .. png_chunk("IHDR", (">I4I4BBBBB"):pack(side, side, 8, 2, 0, 0, 0))
     .. png_chunk("IDAT", native.compress(rows, "zlib")) .. png_chunk("IEND", "")
@@ -28,7 +29,8 @@ media.JPEG = "\xFF\xD8" .. jpeg_segment(0xDB, "\0" .. ("\1"):rep(64))
   .. jpeg_segment(0xDA, "\1\1\0\0\63\0") .. "\x3F\xFF\xD9"
 
 local function pdf(objects)
-  local file, index = "%PDF-1.4\n%\xE2\xE3\xCF\xD3\n", ("xref\n0 %d\n0000000000 65535 f \n"):format(#objects + 1)
+  local file = "%PDF-1.4\n%\xE2\xE3\xCF\xD3\n"
+  local index = ("xref\n0 %d\n0000000000 65535 f \n"):format(#objects + 1)
   for number, object in ipairs(objects) do
     index = index .. ("%010d 00000 n \n"):format(#file)
     file = file .. ("%d 0 obj\n<< %s >>\nendobj\n"):format(number, object)

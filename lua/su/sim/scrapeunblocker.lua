@@ -25,14 +25,17 @@ function dialect.failure(name, _, detail)
   if type(detail) == "table" then body = json.encode { detail = detail } end
   if type(detail) == "string" and row.type ~= json.TYPE then body = body .. "\n" .. detail end
   local answer = wire.answer(row[1], row.type or "text/plain", body, row.billed and 1 or 0)
-  answer.failed, answer.refusal, answer.reason = true, row.refusal, row.reason
+  answer.failed = true
+  answer.refusal = row.refusal
+  answer.reason = row.reason
   for header, value in pairs(row.headers or {}) do answer.headers[header] = value end
   return answer
 end
 
 function dialect.check_key(call, key)
   local given = call.headers["x-scrapeunblocker-key"]
-  return not given and "missing_key" or given ~= key and "bad_key" or nil
+  if not given then return "missing_key" end
+  if given ~= key then return "bad_key" end
 end
 
 -- Output formats
@@ -51,7 +54,7 @@ end
 
 local function get_cookies(page, call)
   local cookie = {
-    name = web.COOKIE.name, value = web.COOKIE.value, domain = call.target.host, path = "/",
+    name = web.COOKIE.name, value = web.COOKIE.value, domain = call.target.site, path = "/",
     expires = -1, httpOnly = true, secure = false, sameSite = "Lax",
   }
   return { html = page.body, cookies = { cookie }, proxy = exit_country(call) }
@@ -75,7 +78,7 @@ end
 
 local function capture_xhr(page, call)
   local xhr = {
-    url = ("https://%s/%s"):format(call.target.host, call.params.capture_xhr:gsub("^/", "")),
+    url = ("https://%s/%s"):format(call.target.site, call.params.capture_xhr:gsub("^/", "")),
     method = "GET", status = 200, content_type = json.TYPE, body = '{"ok":true}',
   }
   return { html = page.body, xhr = { xhr }, xhr_truncated = false, proxy = exit_country(call) }
@@ -121,10 +124,11 @@ local function relay(page, call, content_type, body)
   local headers = answer.headers
   if content_type == "application/pdf" then headers["Content-Disposition"] = 'inline; filename="document.pdf"' end
   if page.status >= 400 then
-    answer.failed, headers["X-Origin-Status"] = true, page.status
+    answer.failed = true
+    headers["X-Origin-Status"] = page.status
     headers["X-ScrapeUnblocker-Note"] = ("The target site answered with HTTP %d."):format(page.status)
-    headers["X-Upstream-Unavailable"] = page.status >= 500 and "true" or nil
-    headers["X-Destination-Url"] = dead and call.target.text or nil
+    if page.status >= 500 then headers["X-Upstream-Unavailable"] = "true" end
+    if dead then headers["X-Destination-Url"] = call.target.text end
   end
   return answer
 end
@@ -170,7 +174,8 @@ local ENDPOINTS = {
 }
 
 local function endpoint_of(call)
-  return ENDPOINTS[call.path] or call.path:find("^/[%w-]+/[%w-]+$") and PLUGIN
+  if call.path:find("^/[%w-]+/[%w-]+$") then return PLUGIN end
+  return ENDPOINTS[call.path]
 end
 
 function dialect.answer(call, settings)
@@ -178,11 +183,12 @@ function dialect.answer(call, settings)
 end
 
 function dialect.price(call)
-  return call.path == "/serpApi" and tonumber(call.params.pages_to_check or "1", 10) or 1
+  if call.path ~= "/serpApi" then return 1 end
+  return tonumber(call.params.pages_to_check or "1", 10) or 1
 end
 
 function dialect.obstacle(call)
-  return call.target and not web.resolves(call.target) and "no_such_host" or nil
+  if call.target and not web.resolves(call.target) then return "no_such_host" end
 end
 
 -- Checks
@@ -211,12 +217,13 @@ end
 local function check_target(call)
   call.target = url.parse(call.params.url)
   if not call.target then return "invalid_request", "url must be an http or https URL" end
-  if call.target.host:find("^[%d.]+$") or call.target.host:find("^%[") then return "ip_target" end
-  if call.target.host:find("%f[%w]google%.com$") and call.target.path == "/search" then return "use_plugin" end
+  if call.target.site:find("^[%d.]+$") or call.target.site:find("^%[") then return "ip_target" end
+  if call.target.site:find("%f[%w]google%.com$") and call.target.path == "/search" then return "use_plugin" end
 end
 
 function dialect.check(call)
-  local endpoint, params = endpoint_of(call), call.params
+  local endpoint = endpoint_of(call)
+  local params = call.params
   if not endpoint then return "wrong_path" end
   if call.method ~= "POST" then return "wrong_method" end
   if endpoint.requires and not params[endpoint.requires] then
@@ -246,15 +253,23 @@ local ACCOUNT_STATUS = {
   no_subscription = "no_subscription", no_subscription_old = "no_subscription",
 }
 
+local function status_of(account)
+  local forced = ACCOUNT_STATUS[account.settings.account]
+  if forced then return forced end
+  if account:credits_left() == 0 then return "quota_exceeded" end
+  return "active"
+end
+
 function dialect.usage(call, account)
-  local settings, used = account.settings, account.counts.credits
+  local settings = account.settings
+  local used = account.counts.credits
   local refusal = dialect.check_key(call, settings.key)
-    or account:recent("usage", 60) > USAGE_CALLS_A_MINUTE and "usage_rate"
   if refusal then return dialect.failure(refusal, 0) end
+  if account:recent("usage", 60) > USAGE_CALLS_A_MINUTE then return dialect.failure("usage_rate", 0) end
   local quota = settings.credits or PLENTY_OF_REQUESTS
   local function day(offset) return os.date("!%Y-%m-%dT00:00:00Z", os.time() + offset * 86400) end
   return wire.answer(200, json.TYPE, json.encode {
-    status = ACCOUNT_STATUS[settings.account] or account:credits_left() == 0 and "quota_exceeded" or "active",
+    status = status_of(account),
     plan = { name = "Simulator", included_requests = quota },
     billing_period = { start = day(0), ["end"] = day(30) },
     usage = {

@@ -12,10 +12,15 @@ local search = {}
 ---@param seed integer
 ---@return table[]
 function search.results(keyword, pages, seed)
-  local hash, results = native.crc32(seed .. keyword), {}
+  local hash = native.crc32(seed .. keyword)
+  local results = {}
   for position = 1, pages * PER_PAGE do
-    local domain, path = ("site%d.test"):format((hash + position * 37) % 1000), "/article/" .. position
-    if position == hash % PER_PAGE + 1 then domain, path = shop.HOST, "/product/" .. hash % shop.PRODUCTS + 1 end
+    local domain = ("site%d.test"):format((hash + position * 37) % 1000)
+    local path = "/article/" .. position
+    if position == hash % PER_PAGE + 1 then
+      domain = shop.SITE
+      path = "/product/" .. hash % shop.PRODUCTS + 1
+    end
     results[position] = {
       position = position, domain = domain, url = "https://" .. domain .. path, displayedUrl = domain .. path,
       title = keyword .. " | " .. domain, description = "All about " .. keyword .. ".",

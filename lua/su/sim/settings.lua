@@ -25,7 +25,8 @@ local zenrows = require "su.sim.zenrows"
 ---@field ban_seconds number
 ---@field page_bytes integer
 
-local DAY, PLENTY = 86400, 1 << 40
+local DAY = 86400
+local PLENTY = 1 << 40
 
 -- A check returns the value to keep, or nil and what it wants.
 
@@ -39,7 +40,8 @@ end
 local function integer(most)
   return function(value)
     if type(value) == "number" and value >= 0 and value <= most and value % 1 == 0 then return math.floor(value) end
-    return nil, most == PLENTY and "a whole number, 0 or more" or "a whole number from 0 to " .. most
+    if most == PLENTY then return nil, "a whole number, 0 or more" end
+    return nil, "a whole number from 0 to " .. most
   end
 end
 

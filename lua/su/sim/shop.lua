@@ -5,7 +5,7 @@ local json = require "su.sim.json"
 local media = require "su.sim.media"
 local url = require "su.sim.url"
 
-local HOST = "shop.test"
+local SITE = "shop.test"
 local PAGES, PER_PAGE = 5, 12
 
 local MATERIALS = { "Oak", "Copper", "Linen", "Slate", "Wool" }
@@ -38,7 +38,7 @@ local function product(id)
     name = AWKWARD_NAMES[id] or MATERIALS[(id - 1) // #THINGS + 1] .. " " .. THINGS[(id - 1) % #THINGS + 1],
     price = ("%d.%02d"):format(5 + id * 37 % 90, id * 35 % 100),
     sku = ("SKU-%04d"):format(id),
-    url = ("https://%s/product/%d"):format(HOST, id),
+    url = ("https://%s/product/%d"):format(SITE, id),
   }
 end
 
@@ -52,9 +52,11 @@ local function parsed(item)
 end
 
 local function listing(number)
-  local parts, items = { "<h1>All products</h1>\n" }, {}
+  local parts = { "<h1>All products</h1>\n" }
+  local items = {}
   for id = (number - 1) * PER_PAGE + 1, number * PER_PAGE do
-    parts[#parts + 1], items[#items + 1] = fill(LISTED, product(id)), parsed(product(id))
+    parts[#parts + 1] = fill(LISTED, product(id))
+    items[#items + 1] = parsed(product(id))
   end
   local next_page = number < PAGES and "?page=" .. number + 1
   if number > 1 then parts[#parts + 1] = ('<a rel="prev" href="?page=%d">Previous</a>\n'):format(number - 1) end
@@ -64,7 +66,7 @@ local function listing(number)
     kind = "search_list",
     data = {
       items = items, total = PAGES * PER_PAGE,
-      next_page = next_page and ("https://%s/%s"):format(HOST, next_page) or json.null,
+      next_page = next_page and ("https://%s/%s"):format(SITE, next_page) or json.null,
     },
   }
 end
@@ -72,7 +74,7 @@ end
 local function detail(item)
   local linked_data = json.encode {
     ["@context"] = "https://schema.org", ["@type"] = "Product", name = item.name, sku = item.sku, url = item.url,
-    image = ("https://%s/images/%d.png"):format(HOST, item.id),
+    image = ("https://%s/images/%d.png"):format(SITE, item.id),
     offers = { ["@type"] = "Offer", price = item.price, priceCurrency = "EUR" },
   }
   local content = fill(DETAIL, item) .. '<script type="application/ld+json">' .. linked_data .. "</script>\n"
@@ -87,7 +89,7 @@ local function number_up_to(most, text)
   return number and number <= most and number
 end
 
-local shop = { HOST = HOST, PRODUCTS = PAGES * PER_PAGE }
+local shop = { SITE = SITE, PRODUCTS = PAGES * PER_PAGE }
 
 ---@param target su.sim.Url
 ---@return su.sim.Page?

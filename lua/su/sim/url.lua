@@ -4,7 +4,7 @@ local native = require "su.native.sim"
 
 ---@class su.sim.Url
 ---@field text string
----@field host string lower case, with no port
+---@field site string lower case, with no port
 ---@field path string
 ---@field query string
 
@@ -15,9 +15,9 @@ local url = {}
 function url.parse(text)
   local scheme, authority, path, query = text:match("^(%a+)://([^/?#]+)([^?#]*)%??([^#]*)")
   if not scheme or not scheme:lower():find("^https?$") or not text:find("^%C*$") then return nil end
-  local host = authority:gsub("^.*@", ""):gsub(":%d*$", ""):lower()
-  if not host:find("^%S+$") then return nil end
-  return { text = text, host = host, path = path == "" and "/" or path, query = query }
+  local site = authority:gsub("^.*@", ""):gsub(":%d*$", ""):lower()
+  if not site:find("^%S+$") then return nil end
+  return { text = text, site = site, path = path == "" and "/" or path, query = query }
 end
 
 local function fields(query)
@@ -44,7 +44,9 @@ function url.all_params(query)
     params[name] = params[name] or {}
     table.insert(params[name], value)
   end
-  for name, values in pairs(params) do params[name] = values[2] and values or values[1] end
+  for name, values in pairs(params) do
+    if #values == 1 then params[name] = values[1] end
+  end
   return params
 end
 

@@ -33,8 +33,10 @@ local function type_of(path)
 end
 
 local function read_inside(folder, path)
-  local resolved, prefix = native.realpath(folder .. path), folder:gsub("/?$", "/", 1)
-  local file = resolved and resolved:sub(1, #prefix) == prefix and io.open(resolved, "rb")
+  local resolved = native.realpath(folder .. path)
+  local prefix = folder:gsub("/?$", "/", 1)
+  if not resolved or resolved:sub(1, #prefix) ~= prefix then return nil end
+  local file = io.open(resolved, "rb")
   if not file then return nil end
   local body = file:read("a")
   file:close()
@@ -54,7 +56,7 @@ local function generated_page(target, size)
   if content_type == "image/jpeg" then return { status = 200, type = content_type, body = media.JPEG } end
   if content_type == "application/pdf" then return { status = 200, type = content_type, body = media.PDF } end
 
-  local opening = html.opening(target.host) .. "<h1>" .. html.escape(target.text) .. "</h1>\n"
+  local opening = html.opening(target.site) .. "<h1>" .. html.escape(target.text) .. "</h1>\n"
   local room = math.max(0, size - #opening - #html.CLOSING)
   local body = opening .. FILLER:rep(room // #FILLER) .. (" "):rep(room % #FILLER) .. html.CLOSING
   return { status = 200, type = html.TYPE, body = body }
@@ -65,7 +67,7 @@ local function find_page(call, settings)
   if call.steering.echo then return { status = 200, type = json.TYPE, body = json.encode(url.describe(call)) } end
   local page = settings.pages and saved_page(settings.pages, target)
   if page then return page end
-  if target.host == shop.HOST then return shop.page(target) end
+  if target.site == shop.SITE then return shop.page(target) end
   return not settings.pages and generated_page(target, call.steering.bytes or settings.page_bytes)
 end
 
@@ -74,7 +76,7 @@ local web = { COOKIE = { name = "session", value = "sim", text = "session=sim" }
 ---@param target su.sim.Url
 ---@return boolean
 function web.resolves(target)
-  return not target.host:find("%.invalid$")
+  return not target.site:find("%.invalid$")
 end
 
 ---@param call su.sim.Call

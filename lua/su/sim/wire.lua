@@ -5,7 +5,8 @@ local native = require "su.native.sim"
 local sleep = coroutine.yield
 
 local ENDLESS_CHUNK = ("<p>There is more.</p>\n"):rep(10000)
-local DRIPS, DRIP_SECONDS = 20, 0.05
+local DRIPS = 20
+local DRIP_SECONDS = 0.05
 local BOMB_BYTES = 128 << 20
 
 ---@class su.sim.Answer
@@ -16,7 +17,7 @@ local BOMB_BYTES = 128 << 20
 ---@field credits integer
 ---@field failed? boolean
 ---@field refusal? "refused"|"rejected"|"invalid" for an error that takes no slot: the count that it adds to
----@field strike? boolean counts toward a ban
+---@field toward_ban? boolean whether it counts toward a ban
 
 local wire = { MAX_BODY_BYTES = 256 << 20 }
 
@@ -45,7 +46,8 @@ function faults.reset(exchange)
 end
 
 function faults.cut(exchange, answer)
-  answer.headers["Content-Length"], answer.headers.Connection = math.max(#answer.body, 1), "close"
+  answer.headers["Content-Length"] = math.max(#answer.body, 1)
+  answer.headers.Connection = "close"
   answer.body = answer.body:sub(1, #answer.body // 2)
   wire.send(exchange, answer)
 end
@@ -53,9 +55,12 @@ end
 function faults.endless(exchange, answer)
   exchange:start(answer.status, answer.headers)
   while not exchange:abandoned() do
-    local has_room = exchange:unsent() < #ENDLESS_CHUNK
-    if has_room then exchange:write(ENDLESS_CHUNK) end
-    sleep(has_room and 0.001 or 0.01)
+    if exchange:unsent() < #ENDLESS_CHUNK then
+      exchange:write(ENDLESS_CHUNK)
+      sleep(0.001)
+    else
+      sleep(0.01)
+    end
   end
   exchange:finish()
 end
@@ -78,7 +83,8 @@ end
 local bomb
 function faults.bomb(exchange, answer)
   bomb = bomb or native.compress((" "):rep(1024):rep(BOMB_BYTES // 1024), "gzip")
-  answer.headers["Content-Encoding"], answer.body = "gzip", bomb
+  answer.headers["Content-Encoding"] = "gzip"
+  answer.body = bomb
   wire.send(exchange, answer)
 end
 

@@ -24,7 +24,9 @@ function dialect.failure(name, price, detail)
     code = row.code, status = row[1], title = ("%s (%s)"):format(row[2], row.code), detail = detail or nil,
     reason = row.reason, instance = "/v1", type = "https://docs.zenrows.com/api-error-codes#" .. row.code,
   }, row.billed and price or 0)
-  answer.failed, answer.refusal, answer.strike = true, row.refusal, row.strike
+  answer.failed = true
+  answer.refusal = row.refusal
+  answer.toward_ban = row.toward_ban
   return answer
 end
 
@@ -34,15 +36,19 @@ local answers_stamped = 0
 function dialect.stamp(answer, account)
   local headers = answer.headers
   answers_stamped = answers_stamped + 1
-  headers["Concurrency-Limit"], headers["Concurrency-Remaining"] = account.settings.limit, account:idle_slots()
+  headers["Concurrency-Limit"] = account.settings.limit
+  headers["Concurrency-Remaining"] = account:idle_slots()
   headers["X-Request-Cost"] = ("%g"):format(answer.credits * DOLLARS_A_CREDIT)
-  headers["X-Request-Credits"], headers["X-Key-Credits-Remaining"] = answer.credits, account:credits_left()
+  headers["X-Request-Credits"] = answer.credits
+  headers["X-Key-Credits-Remaining"] = account:credits_left()
   headers["X-Request-Id"] = ("%016x%016x"):format(os.time(), answers_stamped)
 end
 
 local function key_error(given, key)
   if not given or given == "" then return "AUTH001" end
-  if given ~= key then return given:find("^[%w_-]+$") and "AUTH003" or "AUTH002" end
+  if given == key then return nil end
+  if given:find("^[%w_-]+$") then return "AUTH003" end
+  return "AUTH002"
 end
 
 function dialect.check_key(call, key)
@@ -129,7 +135,8 @@ end
 
 -- Whether a browser and a residential address are used. mode=auto takes the least that works.
 local function setup(call)
-  local params, needs = call.params, call.steering.needs or {}
+  local params = call.params
+  local needs = call.steering.needs or {}
   if not params.mode then return params.js_render == "true", params.premium_proxy == "true" end
   local browser = params.js_instructions or params.json_response == "true" or params.screenshot == "true"
   return needs.js_render or browser, needs.premium_proxy or params.proxy_country
@@ -137,7 +144,10 @@ end
 
 function dialect.price(call)
   local browser, premium = setup(call)
-  return browser and premium and 25 or premium and 10 or browser and 5 or 1
+  if browser and premium then return 25 end
+  if premium then return 10 end
+  if browser then return 5 end
+  return 1
 end
 
 function dialect.obstacle(call)
@@ -153,7 +163,8 @@ local function outputs(page, names)
   local found = { links = {}, headings = { html.title(page.body) } }
   for index, link in ipairs(html.links(page.body)) do found.links[index] = link.href end
   local result = {}
-  for name in (names == "*" and "links,headings,emails,images" or names):gmatch("[^,]+") do
+  if names == "*" then names = "links,headings,emails,images" end
+  for name in names:gmatch("[^,]+") do
     result[name] = json.list(found[name] or {})
   end
   return result
@@ -192,14 +203,19 @@ local function render(page, params)
 end
 
 function dialect.answer(call, settings)
-  local params, page, price = call.params, web.fetch(call, settings), dialect.price(call)
+  local params = call.params
+  local page = web.fetch(call, settings)
+  local price = dialect.price(call)
   local answer
   if page.status < 400 or (params.allowed_status_codes or ""):find("%f[%d]" .. page.status .. "%f[%D]") then
     local content_type, body = render(page, params)
     answer = wire.answer(200, content_type, page.status == 204 and "" or body, price)
-    answer.headers["Zr-Content-Type"], answer.headers["Zr-Cookies"] = page.type, web.COOKIE.text
+    answer.headers["Zr-Content-Type"] = page.type
+    answer.headers["Zr-Cookies"] = web.COOKIE.text
+  elseif page.status == 404 or page.status == 410 then
+    answer = dialect.failure("RESP002", price)
   else
-    answer = dialect.failure((page.status == 404 or page.status == 410) and "RESP002" or "RESP001", price)
+    answer = dialect.failure("RESP001", price)
   end
   answer.headers["Zr-Final-Url"] = call.target.text
   if params.original_status == "true" then answer.status = page.status end
@@ -209,8 +225,10 @@ end
 -- Usage
 
 function dialect.usage(call, account)
-  local settings, used = account.settings, account.counts.credits
-  local refusal = account:is_banned() and "BLK0001" or key_error(call.headers["x-api-key"], settings.key)
+  local settings = account.settings
+  local used = account.counts.credits
+  if account:is_banned() then return dialect.failure("BLK0001", 0) end
+  local refusal = key_error(call.headers["x-api-key"], settings.key)
   if refusal then return dialect.failure(refusal, 0) end
   local quota = settings.credits or PLENTY_OF_CREDITS
   local api = { concurrency = { limit = settings.limit, usage = account.in_flight + settings.stranger } }

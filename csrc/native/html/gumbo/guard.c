@@ -1,4 +1,6 @@
-/* gumbo has no limits and no way to stop. It is quadratic in nesting and in attributes, and it aborts the process on
+/* Runs gumbo within limits.
+ *
+ * gumbo has no limits and no way to stop. It is quadratic in nesting and in attributes, and it aborts the process on
  * some short pages, such as <table><svg><select><title><select><tr>.
  *
  * So it is linked statically, and the linker's --wrap sends a few of its calls here, where a page is refused by

@@ -1,3 +1,4 @@
+/* Parsing with limits on time, memory and nesting. */
 #ifndef SU_HTML_GUMBO_GUARD_H
 #define SU_HTML_GUMBO_GUARD_H
 

@@ -1,3 +1,4 @@
+/* What the rest of the parser must know of the repairs to gumbo. */
 #ifndef SU_HTML_GUMBO_REPAIR_H
 #define SU_HTML_GUMBO_REPAIR_H
 

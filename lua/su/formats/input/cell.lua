@@ -3,6 +3,8 @@ local cell = {}
 
 local byte, find, match, sub = string.byte, string.find, string.match, string.sub
 
+local EXCERPT_BYTES = 80
+
 local SPACES = {}
 for space in ("\t\n\v\f\r\26 \u{A0}\u{2002}\u{2003}\u{2007}\u{2009}\u{202F}\u{3000}"
   .. "\u{200B}\u{200C}\u{200D}\u{200E}\u{200F}\u{2060}\u{FEFF}"):gmatch(".[\128-\191]*") do
@@ -32,12 +34,14 @@ end
 ---@param text string
 ---@return string
 function cell.excerpt(text)
-  local start = #text > 80 and sub(text, 1, 80):gsub("[\192-\255][\128-\191]*$", "") .. "..." or text
-  return (start:gsub("[^ -~\128-\255]", "?"):gsub("\194[\128-\159]", "?"))
+  if #text > EXCERPT_BYTES then
+    text = sub(text, 1, EXCERPT_BYTES):gsub("[\192-\255][\128-\191]*$", "") .. "..."
+  end
+  return (text:gsub("[^ -~\128-\255]", "?"):gsub("\194[\128-\159]", "?"))
 end
 
 ---@param text string
----@return string? flaw why `text` is not an http(s) URL with a host
+---@return string? flaw why `text` is not an http(s) URL with a site
 function cell.url_flaw(text)
   local at = match(text, "^[Hh][Tt][Tt][Pp][Ss]?://()")
   if not at then return "does not start with http:// or https://" end

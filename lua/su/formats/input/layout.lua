@@ -62,14 +62,16 @@ end
 ---@return su.input.Layout
 local function layout_for(search, top, sample, separator)
   local layout = { separator = separator, sample = sample, rank = NONE }
-  local record_at, number = search.records[separator or "\t"], top
+  local record_at = search.records[separator or "\t"]
+  local number = top
   while number < sample.first do
     local record = record_at(number)
     if record and record.last >= sample.first then record = nil end
     if record and record.filled > 0 and (#record > 1) == (separator ~= nil) then
       local rank = rank_header(search, record, sample)
       if rank > layout.rank or rank == layout.rank and layout.header and record.filled > layout.header.filled then
-        layout.header, layout.rank = record, rank
+        layout.header = record
+        layout.rank = rank
       end
     end
     number = (record and record.last or number) + 1
@@ -90,7 +92,9 @@ local function as_table(search, top, number, separator)
   local sample = search.records[separator](number)
   if not sample or not holds_url(sample) then return nil end
   local layout = layout_for(search, top, sample, separator)
-  if layout.header or (separator == "\t" and sample.filled or #sample) > 1 then return layout end
+  local width = #sample
+  if separator == "\t" then width = sample.filled end
+  if layout.header or width > 1 then return layout end
 end
 
 ---The likeliest layout in which line `number` starts a row with a URL.
@@ -103,9 +107,14 @@ local function layout_at(search, top, number)
 
   -- The better header wins. Among equals it is a tab, then the separator that comes first after the URL's start.
   local url_at = line:find("://", 1, true)
-  local separators = line:find("^[^,;]*;", url_at) and { "\t", ";", "," } or { "\t", ",", ";" }
+  local separators = { "\t", ",", ";" }
+  if search.declared then
+    separators = { search.declared }
+  elseif line:find("^[^,;]*;", url_at) then
+    separators = { "\t", ";", "," }
+  end
   local best
-  for _, separator in ipairs(search.declared and { search.declared } or separators) do
+  for _, separator in ipairs(separators) do
     local layout = as_table(search, top, number, separator)
     if layout and (not best or layout.rank > best.rank) then best = layout end
   end
@@ -115,7 +124,8 @@ local function layout_at(search, top, number)
   local header = best.header
   local is_prose = header and best.rank == SHAPED and search.lines.get(header.first):find("[,;] ")
   if header and not is_prose and header.first > (plain.header and plain.header.first or 0) then return best end
-  return not plain.header and search.named_csv and best or plain
+  if not plain.header and search.named_csv then return best end
+  return plain
 end
 
 ---Finds the first row with a URL from line `top` on. `inspect` sees each line on the way.
@@ -140,14 +150,21 @@ local function confirm(search, top, layout)
   if layout.rank >= HINTED or not (layout.separator or search.named_csv) then return layout end
   local second = find_row(search, layout.sample.last + 1)
   if not second then return layout end
-  if not second.separator then return layout.rank == NONE and as_list(search, top, layout.sample.first) or layout end
+  if not second.separator then
+    if layout.rank ~= NONE then return layout end
+    return as_list(search, top, layout.sample.first) or layout
+  end
   local was_title = second.rank == NAMED or second.rank == HINTED and second.header.filled ~= layout.sample.filled
-  return was_title and second or layout
+  if was_title then return second end
+  return layout
 end
 
 local function find_url_column(search, layout, refuse)
   local name_of = sheet.namer(layout.header or {})
-  local wanted, all, likely, named = search.column or "url", {}, {}, nil
+  local wanted = search.column or "url"
+  local all = {}
+  local likely = {}
+  local named
   for index = 1, math.max(#layout.sample, #(layout.header or {})) do
     local name = name_of(index)
     all[index] = '"' .. cell.excerpt(name) .. '"'
@@ -196,7 +213,8 @@ return function(lines, name, column, refuse)
     search.records[separator] = sheet.records(lines, separator)
   end
 
-  local top, first_text = declared and 2 or 1, nil
+  local top = declared and 2 or 1
+  local first_text
   local layout, gave_up = find_row(search, top, function(line)
     local text = cell.trim(line)
     if first_text or text:find("^[,;%s]*$") then return end
@@ -209,8 +227,8 @@ return function(lines, name, column, refuse)
     refuse("no URL in the first %d lines or %d bytes; a URL starts with http:// or https://",
       limits.search_lines, limits.search_bytes)
   elseif not layout and first_text then
-    local fix = list.is_object(first_text) and 'call its field "url", or name the field with --column NAME'
-      or "a URL starts with http:// or https://, holds no space and has a line or a cell to itself"
+    local fix = "a URL starts with http:// or https://, holds no space and has a line or a cell to itself"
+    if list.is_object(first_text) then fix = 'call its field "url", or name the field with --column NAME' end
     refuse('no URL found in what starts "%s"; %s', cell.excerpt(first_text), fix)
   end
   if not layout then return nil end

@@ -12,7 +12,8 @@ local from_windows = native.converter("WINDOWS-1252", "UTF-8")
 ---@return string text
 ---@return string rest
 local function decode(converter, bytes, unit, spare)
-  local pieces, at = {}, 1
+  local pieces = {}
+  local at = 1
   while true do
     pieces[#pieces + 1], at = converter:convert(bytes, at)
     if #bytes - at < spare then return table.concat(pieces, REPLACEMENT), bytes:sub(at) end
@@ -27,9 +28,11 @@ end
 
 ---Returns a `read` that has no byte-order mark and no UTF-16.
 local function without_bom(read)
-  local head, ended = "", false
+  local head = ""
+  local ended = false
   local function next_chunk()
-    local chunk = not ended and read() or nil
+    if ended then return nil end
+    local chunk = read() or nil
     ended = not chunk
     return chunk
   end
@@ -39,7 +42,13 @@ local function without_bom(read)
 
   local utf16 = UTF16_BY_BOM[head:sub(1, 2)]
   local converter = utf16 and native.converter(utf16, "UTF-8")
-  local first, rest = utf16 and head:sub(3) or head:gsub("^\u{FEFF}", ""), "" ---@type string?, string
+  local first ---@type string?
+  if utf16 then
+    first = head:sub(3)
+  else
+    first = head:gsub("^\u{FEFF}", "")
+  end
+  local rest = ""
   return function()
     local chunk = first or next_chunk()
     first = nil
@@ -56,7 +65,8 @@ end
 ---Returns an iterator over lines that end in LF, CRLF or CR. A line over the limit is cut one byte past it.
 local function split_lines(read)
   local chunk, at = "", 1
-  local after_cr, overflowing = false, false
+  local after_cr = false
+  local overflowing = false
 
   -- Returns the text up to the next line end or the end of the chunk, and whether it ends a line.
   local function next_piece()
@@ -67,7 +77,8 @@ local function split_lines(read)
     end
     local piece, ending = chunk:match("^([^\r\n]*)(.?)", at)
     local is_crlf = after_cr and piece == "" and ending == "\n"
-    at, after_cr = at + #piece + 1, ending == "\r"
+    at = at + #piece + 1
+    after_cr = ending == "\r"
     if is_crlf then return next_piece() end
     return piece, ending ~= ""
   end
@@ -79,10 +90,12 @@ local function split_lines(read)
     end
     local piece, ends = next_piece()
     if not piece or ends and #piece <= limits.row_bytes then return piece end
-    local pieces, size = { piece }, #piece
+    local pieces = { piece }
+    local size = #piece
     while piece and not ends and size <= limits.row_bytes do
       piece, ends = next_piece()
-      pieces[#pieces + 1], size = piece, size + #(piece or "")
+      pieces[#pieces + 1] = piece
+      size = size + #(piece or "")
     end
     overflowing = piece ~= nil and not ends
     return table.concat(pieces):sub(1, limits.row_bytes + 1)
@@ -93,7 +106,8 @@ end
 ---@return su.input.Lines
 return function(read)
   local next_line = split_lines(without_bom(read))
-  local held, first, last = {}, 1, 0
+  local held = {}
+  local first, last = 1, 0
 
   ---@class su.input.Lines
   local lines = {}

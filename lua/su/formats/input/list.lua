@@ -40,7 +40,8 @@ local function parse_quoted(text)
   if ok then return cell.trim(url) end
   local cells = unquoter:split(text)
   if not cells then return nil, nil, "a quote is not closed" end
-  return #cells == 1 and cell.trim(cells[1]) or text
+  if #cells == 1 then return cell.trim(cells[1]) end
+  return text
 end
 
 ---@param text string a trimmed line
@@ -72,9 +73,13 @@ function list.reader(lines, column)
     for _, name in ipairs(names) do
       position[name] = text:find('"' .. name .. '":', 1, true) or text:find('"' .. name .. '"', 1, true) or #text
     end
-    table.sort(names, function(a, b) return position[a] < position[b] or position[a] == position[b] and a < b end)
+    table.sort(names, function(a, b)
+      if position[a] ~= position[b] then return position[a] < position[b] end
+      return a < b
+    end)
     for _, name in ipairs(names) do
-      columns[#columns + 1], known[name] = name, true
+      columns[#columns + 1] = name
+      known[name] = true
     end
     return true
   end

@@ -20,7 +20,8 @@ local function join_quoted(lines, splitter, first, is_row)
   for number = first + 1, first + limits.row_lines - 1 do
     local line = lines.get(number)
     if not line or is_row and is_row(line, splitter:split(line)) then return nil, "a quote is not closed" end
-    parts[#parts + 1], size = line, size + 1 + #line
+    parts[#parts + 1] = line
+    size = size + 1 + #line
     if size > limits.row_bytes then return nil, ("a quote is not closed within %d bytes"):format(limits.row_bytes) end
     local closed, bad_quote = splitter:split('"' .. line, true)
     if closed then return number, table.concat(parts, "\n") end
@@ -39,20 +40,25 @@ function sheet.records(lines, separator, is_row)
   return function(first)
     local line = lines.get(first) or ""
     if cell.is_comment(line) then line = "" end
-    local cells, last = splitter:split(line), first
+    local cells = splitter:split(line)
+    local last = first
     if not cells then
       local closing, text = join_quoted(lines, splitter, first, is_row)
       if not closing then return nil, text end
-      cells, last = splitter:split(text), closing
+      cells = splitter:split(text)
+      last = closing
       if not cells then return nil, "a quote is not closed" end
     end
     local filled = 0
     for i = 1, #cells do
       local text = trim(cells[i])
-      cells[i], filled = text, text == "" and filled or filled + 1
+      cells[i] = text
+      if text ~= "" then filled = filled + 1 end
     end
     local record = cells --[[@as su.input.Record]]
-    record.filled, record.first, record.last = filled, first, last
+    record.filled = filled
+    record.first = first
+    record.last = last
     return record
   end
 end
@@ -63,17 +69,22 @@ end
 function sheet.namer(header)
   local names, taken, copies = {}, {}, {}
   for index, name in ipairs(header) do
-    if name ~= "" and not taken[name] then names[index], taken[name] = name, true end
+    if name ~= "" and not taken[name] then
+      names[index] = name
+      taken[name] = true
+    end
   end
   return function(index)
     if names[index] then return names[index] end
-    local base = (header[index] or "") ~= "" and header[index] or "column_" .. index
+    local base = header[index] or ""
+    if base == "" then base = "column_" .. index end
     local name = base
     while taken[name] do
       copies[base] = (copies[base] or 1) + 1
       name = base .. "_" .. copies[base]
     end
-    names[index], taken[name] = name, true
+    names[index] = name
+    taken[name] = true
     return name
   end
 end
@@ -83,8 +94,12 @@ end
 ---@return su.input.Reader read
 ---@return string[] columns
 function sheet.reader(lines, layout)
-  local header, url_index = layout.header or {}, layout.url_index
-  local name_of, columns, names, width = sheet.namer(header), {}, {}, #header
+  local header = layout.header or {}
+  local url_index = layout.url_index
+  local name_of = sheet.namer(header)
+  local columns = {}
+  local names = {}
+  local width = #header
 
   -- A URL after a quote does not count: that line may be the end of a cell, and the rest of its own row.
   local record_at = sheet.records(lines, layout.separator, function(line, cells)
@@ -109,7 +124,7 @@ function sheet.reader(lines, layout)
 
   local function data_of(record)
     local data
-    for index = 1, #record > width and #record or width do
+    for index = 1, math.max(#record, width) do
       local value = record[index] or ""
       if index ~= url_index and (value ~= "" or (header[index] or "") ~= "") then
         if not names[index] then add_columns(record) end
