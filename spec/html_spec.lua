@@ -278,9 +278,18 @@ describe("html.parse", function()
   end)
 
   it("refuses markup on which gumbo would abort, and carries on", function()
-    assert_raises("tangled", html.parse, "<table><svg><select><title><select><tr>")
     assert_raises("tangled", html.parse, "<table><svg><desc><![CDATA[x]]>y")
     assert.equal("x", html.parse("x"):text())
+  end)
+
+  it("gives the browser's tree or refuses, where only gumbo 0.10 would abort", function()
+    local parsed, result = pcall(first, "<table><svg><select><title><select><tr>", "body")
+    if parsed then
+      local svg = "<svg><select><title><select></select></title></select></svg>"
+      assert.equal(svg .. "<table><tbody><tr></tr></tbody></table>", result:inner_html())
+    else
+      assert.matches("tangled", result)
+    end
   end)
 
   it("accepts unclosed tags that do not nest", function()

@@ -1,7 +1,7 @@
 /* Runs gumbo within limits.
  *
  * gumbo has no limits and no way to stop. It is quadratic in nesting and in attributes, and it aborts the process on
- * some short pages, such as <table><svg><select><title><select><tr>.
+ * some short pages, such as <table><svg><desc><![CDATA[x]]>y.
  *
  * So it is linked statically, and the linker's --wrap sends a few of its calls here, where a page is refused by
  * longjmp. That leaks nothing, since all that gumbo owns is in the arena. */
