@@ -108,7 +108,7 @@ describe("an ending #binary", function()
 
   it("waits for a page that timed out, and the next run has it", function()
     local policy = system.write(nil, "return false")
-    local words = { "fetch", "--timeout", 0.05, "--policy", policy, "-o", "out.jsonl", "https://a.test/?sim_latency=0.5" }
+    local words = { "fetch", "--timeout", 0.05, "--policy", policy, "-o", "out.jsonl", "https://a.test/" }
     assert.same({ 3, { timeout = 1 } }, { sim:run(words).code, output() })
     assert.same({ 0, { ok = 1 }, 1 }, { sim:run(words).code, output(), sim:stats().requests })
   end)

@@ -1,3 +1,4 @@
+-- Several workers on one job in Redis, and what may happen to them and to it.
 local jobs = require "spec.support.jobs"
 local json = require "su.json"
 local servers = require "spec.support.servers"
@@ -107,7 +108,7 @@ describe("a fleet #binary", function()
     assert.same({ { ok = 600 }, 0, 0 }, { jobs.outcomes(export(store)), sim:stats().billed_twice, sim:stats().refused })
   end)
 
-  it("survives a killed and a cut-off worker, on hosts of their own", function()
+  it("survives a killed and a cut-off worker, on hosts of their own #namespace", function()
     local certificate, key = servers.certificate("IP:192.0.2.1")
     local process = system.run {
       "unshare", "-rnmp", "--kill-child", "--mount-proc", "sh", system.root .. "/spec/support/fleet_hosts.sh",
@@ -117,6 +118,7 @@ describe("a fleet #binary", function()
     local stats = json.decode(system.read(system.path("stats.json")))
     assert.same({ ok = 1200 }, jobs.outcomes(system.read(system.path("out.jsonl"))))
     assert.matches("cannot use Redis", system.read(system.path("worker2.log")))
-    assert.is_true(stats.refused <= 2 and stats.billed_twice <= 40, json.encode(stats))
+    assert.at_most(2, stats.refused)
+    assert.at_most(40, stats.billed_twice)
   end)
 end)

@@ -31,9 +31,9 @@ describe("a URL's identity", function()
   it("merges nothing that may differ", function()
     local seen = {}
     for _, rest in ipairs {
-      "/a", "/a/", "/A", "//a", "/a%2Fb", "/a/b", "/a/./b", "/a?", "/a?x=1&y=2", "/a?y=2&x=1", "/a?x=1%26y=2", "/a?x=a+b",
-      "/a?x=a%20b", "/a?x=a%2Bb", "/a?utm_source=x", "/a%3F", "/a%23b", "/%25", "/%2%35", "/%", "/#/a", "/#/b", "/#!a", "/",
-      ":80/", ":8443/", "./",
+      "/a", "/a/", "/A", "//a", "/a%2Fb", "/a/b", "/a/./b", "/a?", "/a?x=1&y=2", "/a?y=2&x=1", "/a?x=1%26y=2",
+      "/a?x=a+b", "/a?x=a%20b", "/a?x=a%2Bb", "/a?utm_source=x", "/a%3F", "/a%23b", "/%25", "/%2%35", "/%",
+      "/#/a", "/#/b", "/#!a", "/", ":80/", ":8443/", "./",
     } do
       local name = identity.of_url("https://shop.test" .. rest)
       assert.is_nil(seen[name], rest)

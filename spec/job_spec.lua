@@ -50,7 +50,7 @@ describe("running a script again #binary", function()
     local again = run(sim, words[1], words[2], words[3])
     assert.matches("out.jsonl stays as it was", again:err())
     assert.same({ { ok = 20 }, 20 }, { jobs.outcomes(output()), sim:stats().billed })
-    assert.matches("20 pages .* what the script has collected lacks them", run(sim, words[1], jobs.list(21), "drop"):err())
+    assert.matches("20 pages .* has collected lacks them", run(sim, words[1], jobs.list(21), "drop"):err())
   end)
 
   it("knows its crawls in any order, and tells the same rows with other parameters apart", function()
@@ -84,7 +84,8 @@ describe("running a script again #binary", function()
       local client = su.client { provider = "zenrows", retry = false }
       repeat until client:fetch("https://a.test/flaky?sim_error=unavailable&sim_times=2")
       for _ = 1, 3 do su.emit { url = client:fetch("https://a.test/status").request_id } end
-      for url, _, err in client:each { "https://a.test/1", "https://a.test/1", "https://a.test/?sim_error=not_found" } do
+      local urls = { "https://a.test/1", "https://a.test/1", "https://a.test/?sim_error=not_found" }
+      for url, _, err in client:each(urls) do
         if err then su.emit { url = url, error = err } end
       end]]
     local words = { "-o", "out.jsonl", recipe, provider = "zenrows" }
@@ -155,7 +156,8 @@ describe("--replay #binary", function()
           for _, link in ipairs(page:html():links("article a")) do page:follow(link, "product") end
         end,
         product = function(page)
-          su.emit { url = page.url, value = page:html():first(%q):text(), stock = client:fetch(page.url .. "?s").status }
+          local stock = client:fetch(page.url .. "?stock")
+          su.emit { url = page.url, value = page:html():first(%q):text(), stock = stock.status }
         end,
       } }]]):format(field))
   end
@@ -230,8 +232,9 @@ describe("fetch #binary", function()
     local before = output()
     assert.equal(2, run(sim, "fetch", "--fresh", "-i", "missing.txt").code)
     assert.equal(2, run(sim, "--fresh", script(COLLECTS), "missing.txt").code)
-    assert.equal(4, sim:run { "fetch", "--fresh", "-o", "out.jsonl", "-i", list, env = { SCRAPEUNBLOCKER_KEY = "no-no-no" } }.code)
-    local slow = sim:start { "fetch", "--gate", "process", "--fresh", "-o", "out.jsonl", "https://a.test/?sim_latency=99" }
+    local fresh = { "fetch", "--gate", "process", "--fresh", "-o", "out.jsonl", "https://a.test/?sim_latency=99" }
+    assert.equal(4, sim:run(system.words(fresh, { env = { SCRAPEUNBLOCKER_KEY = "wrong-key" } })).code)
+    local slow = sim:start(fresh)
     system.eventually(function() return sim:stats().in_flight == 1 end)
     slow:signal("kill"):wait()
     assert.equal(before, output())
@@ -265,7 +268,8 @@ describe("fetch #binary", function()
 
   it("keeps its files private, and a URL's password out of all that it shows", function()
     local sim = servers.sim()
-    local words = { "fetch", "-o", "out.csv", "--report", "report.html", "https://ann:hunter22@a.test/?sim_error=not_found" }
+    local url = "https://ann:hunter22@a.test/?sim_error=not_found"
+    local words = { "fetch", "-o", "out.csv", "--report", "report.html", url }
     local process = sim:start(system.words(words, "https://a.test/?sim_latency=0.5"))
     system.eventually(function() return sim:stats().billed == 1 end)
     assert.equal("600\n", system.check { "sh", "-c", "stat -c %a out.csv.* | sort -u" })

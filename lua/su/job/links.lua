@@ -119,7 +119,7 @@ local function read_site(text)
   return { name = identity.of_site(name or bare), port = port }
 end
 
----@param recipe su.Recipe
+---@param recipe { hosts?: string[], canonical?: fun(url: string): string? }
 ---@return su.Links
 function Links.new(recipe)
   local self = setmetatable({ base = {}, base_wish = "" }, Links)

@@ -5,6 +5,7 @@ local events = require "su.runtime.events"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local scripts = require "su.job.redis_scripts"
+local zstd = require "su.native.zstd"
 
 local FORMAT = 2
 local NO_LIMIT = 1e13
@@ -137,7 +138,7 @@ local function answer_of(key, reply)
     failure = failure ~= "" and failure or nil,
     run = run,
     suspect = reply[2] == 1,
-    packed = start and reply[1]:sub(start) or require("su.native.zstd").pack(reply[1]),
+    packed = start and reply[1]:sub(start) or zstd.pack(reply[1]),
   }
 end
 

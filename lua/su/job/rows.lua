@@ -84,7 +84,7 @@ function Rows:resolve_one(offer, link, conflict)
   local first_mark, first_run = conflict.tag:match(ROW_TAG)
   local first_is_ours = first_run == self.job.id
   if conflict.tag == FORMAT_1 then
-    if counts:add(self:counter(offer.key, FORMAT_1)) > 1 then
+    if counts:add(self:counter(conflict.old_key, FORMAT_1)) > 1 then
       self:offer_again(link, occurrence, conflict)
     end
   elseif mark == (first_mark or conflict.tag) then

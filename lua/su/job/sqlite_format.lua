@@ -1,6 +1,7 @@
 --- The tables of a job's SQLite file, and the way to them from earlier formats.
 local Links = require "su.job.links"
 local Rows = require "su.job.rows"
+local options = require "su.util.options"
 
 --- A visit's id is its crawl's number times this, plus its place in that crawl.
 local SPAN = 1099511627776 -- 2^40
@@ -27,6 +28,26 @@ local TABLES_SINCE_1 = [[
   CREATE TABLE failures (id INTEGER PRIMARY KEY, error BLOB, records BLOB, again INTEGER);
 ]]
 
+local VISITS = "SELECT id, spec FROM visits WHERE id > ? ORDER BY id LIMIT 500"
+
+--- Makes each page count as seen under its new key too, and drops the links to it that were still to be bought.
+---@param database su.Database
+local function merge_spellings(database)
+  local links = Links.new {}
+  database:each(VISITS, function(row)
+    local id, link = row[1], Links.decode(row[2])
+    local crawl, key = math.floor(id / SPAN), links:key(options.merge(link, { depth = 0 }))
+    database:run("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", crawl, key, Rows.SEEN_ONLY, id)
+    if link.depth then
+      database:run([[UPDATE visits SET done = 1, output_start = NULL WHERE id = ?1 AND NOT done
+        AND id <> (SELECT visit FROM seen WHERE crawl = ?2 AND key = ?3)
+        AND NOT EXISTS (SELECT 1 FROM failures WHERE id = ?1 AND NOT again)
+        AND NOT EXISTS (SELECT 1 FROM pages WHERE id = ?1)]], id, crawl, key)
+    end
+  end)
+  database:run("DELETE FROM failures WHERE id IN (SELECT id FROM visits WHERE done)")
+end
+
 --- Format 1 knew requests by other keys, kept a page only until its handler had succeeded, and had all records in the
 --- output. The old keys stay as they are, and each new link is looked up by its old key too.
 ---@param database su.Database
@@ -36,12 +57,13 @@ local function upgrade_1(database)
   local start = tonumber(database:value("SELECT value FROM notes WHERE name = ?", "start")) or 0
   database:run([[INSERT INTO visits SELECT id, spec, NULL, NULL, output_end NOTNULL,
     max(?, coalesce(lag(output_end) OVER (ORDER BY output_end), 0)), output_end FROM requests]], start)
-  database:each("SELECT id, spec FROM requests WHERE id > ? ORDER BY id LIMIT 500", function(row)
+  database:each(VISITS, function(row)
     local id, key = row[1], Links.old_key(Links.decode(row[2]))
     local crawl = math.floor(id / SPAN)
     database:run("REPLACE INTO seen VALUES (?, ?, ?, ?)", crawl, key, Rows.FORMAT_1, id)
     database:run("UPDATE visits SET page = ? WHERE id = ?", crawl .. key, id)
   end)
+  merge_spellings(database)
   database:each([[SELECT id, visits.page, pages.page, id IN (SELECT id FROM failures)
     FROM pages JOIN visits USING (id) WHERE id > ? ORDER BY id LIMIT 10]], function(row)
     database:run("REPLACE INTO answers (key, suspect, stored, packed) VALUES (?, ?, ?, ?)",
