@@ -69,12 +69,13 @@ end
 
 local keys = 0
 
-function servers.sim(settings)
+-- `flags` are for the settings that cannot be changed once it runs.
+function servers.sim(settings, flags)
   keys = keys + 1
   local key = ("secret-%d-%d"):format(os.time(), keys)
-  local process = system.start {
+  local process = system.start(system.words({
     system.bin, "sim", "--port", 0, "--latency", 0.01, "--until-stdin-closes", env = { SU_SIM_KEY = key }, input = true,
-  }
+  }, flags or {}))
   local url = system.eventually(function()
     assert(process:running(), process:err())
     return process:out():match("(http://%S+)\n")

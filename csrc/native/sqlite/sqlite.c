@@ -6,7 +6,7 @@
 
 #define DATABASE_TYPE "su.sqlite"
 
-enum { BUSY_MILLISECONDS = 10000 };
+enum { BUSY_MILLISECONDS = 10000, NAME = 1 };
 
 static sqlite3 *check_database(lua_State *L) {
     sqlite3 *database = *(sqlite3 **)luaL_checkudata(L, 1, DATABASE_TYPE);
@@ -15,12 +15,15 @@ static sqlite3 *check_database(lua_State *L) {
     return database;
 }
 
+/* The message starts with the name that open() was given. */
 static int fail(lua_State *L, sqlite3 *database) {
-    lua_pushstring(L, sqlite3_errmsg(database));
+    lua_getuservalue(L, 1);
+    lua_rawgeti(L, -1, NAME);
+    lua_pushfstring(L, "%s: %s", lua_tostring(L, -1), sqlite3_errmsg(database));
     return lua_error(L);
 }
 
-/* The statements are in the table that open() gave the userdata, by their text. */
+/* The statements are in the table that open() gave the userdata, by their text, beside its name. */
 static sqlite3_stmt *prepare(lua_State *L, sqlite3 *database) {
     lua_getuservalue(L, 1);
     lua_pushvalue(L, 2);
@@ -100,14 +103,18 @@ static int database_close(lua_State *L) {
     return 0;
 }
 
+/* open(path, name?) */
 static int open_database(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
+    const char *name = luaL_optstring(L, 2, path);
     sqlite3 **slot = su_new_object(L, DATABASE_TYPE, sizeof(sqlite3 *));
     lua_newtable(L);
+    lua_pushstring(L, name);
+    lua_rawseti(L, -2, NAME);
     lua_setuservalue(L, -2);
     if (sqlite3_open_v2(path, slot, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL) !=
         SQLITE_OK)
-        return fail(L, *slot);
+        return luaL_error(L, "%s", sqlite3_errmsg(*slot));
     sqlite3_busy_timeout(*slot, BUSY_MILLISECONDS);
     return 1;
 }

@@ -15,6 +15,8 @@ local su = require "su"
 
 local command = {}
 
+local NO_COLUMNS = {}
+
 local OWN_FIELDS = {
   url = true, ok = true, status = true, body = true, body_encoding = true, attempts = true, error = true,
   final_url = true, content_type = true, credits = true, cost = true, request_id = true, cached = true, file = true,
@@ -33,7 +35,7 @@ end
 ---@param record table
 ---@param columns? table
 local function emit(record, columns)
-  for name, value in pairs(columns or {}) do
+  for name, value in pairs(columns or NO_COLUMNS) do
     while OWN_FIELDS[name] or record[name] ~= nil do
       name = "input_" .. name
     end

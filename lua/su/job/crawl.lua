@@ -99,16 +99,16 @@ end
 ---@param visit su.Visit
 function Crawl:conclude(visit)
   local work = self.job:work_of(self.note.number)
-  visit.over = true
+  visit:close()
   self.replaying = self.replaying - (visit.is_replay and 1 or 0)
   if not visit.interrupted then
     local counter = visit.err and "failed" or "done"
     self.result[counter] = self.result[counter] + 1
-    table.insert(work.outcomes, visit.outcome)
+    table.insert(work.outcomes, visit)
   elseif visit.interrupted ~= "cancelled" then
     self:stop_for(visit.interrupted)
   elseif self.job.is_shared and not self.job.run.interrupted then
-    table.insert(work.returns, visit.outcome.ticket) -- this worker was out of touch
+    table.insert(work.returns, visit.ticket) -- this worker was out of touch
   else
     self.job.stopped = true
   end
@@ -172,14 +172,14 @@ function Crawl:begin(claim, keep)
     key = claim.page,
     plain = self.links.canonical and select(2, self.links:page_keys(link)),
     asked = template:digest(),
-    changed = self.note.params ~= self.note.first_params,
+    changed = self.note.params ~= self.note.first_params or nil,
     stored = claim.stored,
   }
   if link.never_buy and not job.kept:has(ref) then
     job.rows_without_page = job.rows_without_page + 1
     return self:conclude(visit)
   end
-  visit.outcome.refs[1] = ref
+  visit:use(ref)
   self.batch:add(template, link.url, ref, visit)
 end
 

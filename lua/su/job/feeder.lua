@@ -7,7 +7,10 @@ local tasks = require "su.runtime.tasks"
 
 local READ_AHEAD = 256
 
-local LINK_FIELDS = { "problem", "handler", "data", "params", "endpoint", "method", "body", "headers" }
+local LINK_FIELDS = {
+  problem = true, handler = true, data = true, params = true, endpoint = true,
+  method = true, body = true, headers = true,
+}
 
 --- What `su.input` knows about the iterators that it has made.
 ---@class su.Source
@@ -39,8 +42,10 @@ function Feeder.link_of(item)
     options.misuse("a crawl starts from URLs, or tables with a url, not " .. messages.describe(item))
   end
   local link = { url = item.url or item.text or "" }
-  for _, name in ipairs(LINK_FIELDS) do
-    link[name] = item[name]
+  for name, value in pairs(item) do
+    if LINK_FIELDS[name] then
+      link[name] = value
+    end
   end
   return link
 end

@@ -131,7 +131,7 @@ function Handlers:work()
       self:handle_page(visit)
     end
     if visit.err and on_error and self:call(visit, on_error, visit.err, visit.link) then
-      visit.outcome.records = {}
+      visit.records = {}
     end
     if not task:is_done() then
       self.running[visit] = nil

@@ -207,7 +207,7 @@ function Job.open(run, given)
   end
   local self = setmetatable({
     run = run,
-    id = native.random_hex(8),
+    id = native.random_hex(6),
     options = given,
     command = given.command,
     destination = Destination.open(given.output),

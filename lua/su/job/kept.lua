@@ -14,6 +14,7 @@ local scheduler = require "su.runtime.scheduler"
 ---@field asked string A digest of all its parameters, to tell whether a retry has changed them.
 ---@field changed? boolean Whether they have changed, for an answer of format 1, which does not say.
 ---@field stored? su.KeptAnswer|false What the store has, if that is known already.
+---@field transient? boolean It is needed only until its handler has succeeded.
 ---@field scope? su.Scope
 ---@field again? boolean It is bought although the job has an answer, so the cache is no help either.
 ---@field suspect? boolean A handler had failed on the answer.
@@ -31,7 +32,8 @@ local scheduler = require "su.runtime.scheduler"
 ---@field suspect? boolean
 ---@field run? string The run that got it.
 ---@field packed? string Compressed.
----@field result? su.Result Until it is saved.
+---@field ref? { plain?: string, asked: string } This and the rest are only there until it is saved.
+---@field result? su.Result
 ---@field order? integer
 ---@field serial? number Its place in the inbox.
 ---@field due? number When it is saved, even if its handler may yet make that needless.
@@ -51,7 +53,8 @@ local scheduler = require "su.runtime.scheduler"
 ---@field private unsaved_bytes integer
 ---@field private count integer
 ---@field private last_serial? number
----@field private groups table<string, su.Request[]> Identical requests under way; the first one buys.
+---@field private buyers table<string, su.Request> By key.
+---@field private sharers table<string, su.Request[]> The identical requests that wait for them.
 local Kept = {}
 Kept.__index = Kept
 
@@ -71,7 +74,8 @@ function Kept.new(fields)
   self.unsaved = {}
   self.unsaved_bytes = 0
   self.count = 0
-  self.groups = {}
+  self.buyers = {}
+  self.sharers = {}
   return self
 end
 
@@ -96,22 +100,22 @@ local function is_paid(answer)
 end
 
 ---@private
----@param ref { key: string, plain?: string, asked: string }
+---@param ref { key: string, plain?: string, asked: string, transient?: boolean }
 ---@param result su.Result
 ---@param failure? su.FailureClass
 function Kept:keep(ref, result, failure)
   local earlier = self.unsaved[ref.key]
+  local at_once = self.store.shared or self.keep_all and not ref.transient
   self.count = self.count + 1
   local answer = {
     key = ref.key,
-    plain = ref.plain,
-    asked = ref.asked,
+    ref = ref,
     failure = failure,
     run = self.run_id,
     result = result,
     order = self.count,
     serial = earlier and earlier.serial or result.answer.serial,
-    due = core.now() + (self.store.shared and 0 or SAVE_AFTER_SECONDS),
+    due = core.now() + (at_once and 0 or SAVE_AFTER_SECONDS),
   }
   if is_paid(answer) or not is_paid(earlier) then
     self.unsaved[ref.key] = answer
@@ -176,8 +180,8 @@ end
 ---@param ref su.KeptRef
 ---@return boolean
 function Kept:has(ref)
-  ref.stored = not self.groups[ref.key] and self:find(ref) or nil
-  return self.groups[ref.key] ~= nil or ref.stored ~= nil
+  ref.stored = not self.buyers[ref.key] and self:find(ref) or nil
+  return self.buyers[ref.key] ~= nil or ref.stored ~= nil
 end
 
 ---@private
@@ -196,8 +200,9 @@ function Kept:is_good_enough(found, ref)
     return false
   end
   local changed = ref.changed
-  if found.asked then
-    changed = found.asked ~= ref.asked
+  local asked = (found.ref or found).asked
+  if asked then
+    changed = asked ~= ref.asked
   end
   return not (given.retry_failed and (changed or found.failure == "lasting"))
 end
@@ -225,14 +230,15 @@ function Kept:serve(request)
   if self.unsaved_bytes > MOST_UNSAVED_BYTES and ref.scope and not self.store.shared then
     self.save()
   end
-  local found = not self.groups[ref.key] and self:find(ref)
-  if self.groups[ref.key] then
-    table.insert(self.groups[ref.key], request)
+  local found = not self.buyers[ref.key] and self:find(ref)
+  if self.buyers[ref.key] then
+    self.sharers[ref.key] = self.sharers[ref.key] or {}
+    table.insert(self.sharers[ref.key], request)
     return true
   end
   local result = found and self:is_good_enough(found, ref) and result_of(found, request.template)
   if not result or result.answer.kind and not result.err then
-    self.groups[ref.key] = { request }
+    self.buyers[ref.key] = request
   end
   if found and result then
     ref.suspect = found.suspect
@@ -259,25 +265,26 @@ function Kept:keep_result(ref, result)
   end
 end
 
---- Gives the buyer's result to the rest of its group or, if it has none, lets the next one buy.
+--- Gives the buyer's result to those who wait for it or, if it has none, lets the next one buy.
 ---@private
----@param group su.Request[]
+---@param key string
 ---@param result? su.Result
-function Kept:hand_on(group, result)
+function Kept:hand_on(key, result)
   local waiting = {}
-  for index = 2, #group do
-    local request = group[index]
+  for _, request in ipairs(self.sharers[key]) do
     if not (request.ref.over or request.batch.closed) then
       table.insert(waiting, request)
     end
   end
+  self.sharers[key] = nil
   if result then
     for _, request in ipairs(waiting) do
       request:accept(result)
     end
   elseif waiting[1] then
-    self.groups[waiting[1].ref.key] = waiting
-    waiting[1]:send()
+    self.buyers[key] = table.remove(waiting)
+    self.sharers[key] = waiting
+    self.buyers[key]:send()
   end
 end
 
@@ -290,17 +297,16 @@ function Kept:finish(request, result)
     return
   end
   ref.over = true
-  local group = self.groups[ref.key]
-  if group and group[1] == request then
-    self.groups[ref.key] = nil
+  if self.buyers[ref.key] == request then
+    self.buyers[ref.key] = nil
     if request.err and request.err.kind == "cancelled" then
       result = nil
     end
     if result then
       self:keep_result(ref, result)
     end
-    if group[2] then
-      self:hand_on(group, result)
+    if self.sharers[ref.key] then
+      self:hand_on(ref.key, result)
     end
   end
   ref.paid = nil
@@ -355,8 +361,9 @@ function Kept:prepare(work, everything)
   local now = core.now()
   work.released = self.last_serial
   for _, answer in pairs(self.unsaved) do
-    local due = everything or self.keep_all or answer.due <= now
+    local due = everything or answer.due <= now
     if answer.due == 0 or due and not settled[answer] then
+      answer.plain, answer.asked = answer.ref.plain, answer.ref.asked
       answer.packed = require("su.native.zstd").pack(answers.pack(answer.result))
       table.insert(saves, answer)
       settled[answer] = true

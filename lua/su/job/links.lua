@@ -73,10 +73,14 @@ local function unescape_bytes(text)
   end))
 end
 
---- JSON holds only UTF-8, so a link with other bytes in it has all its strings escaped.
+--- A bare URL is written as it is, and any other link as JSON. That holds only UTF-8, so a link with other bytes in it
+--- has all its strings escaped.
 ---@param link table
 ---@return string
 function Links.encode(link)
+  if next(link) == "url" and not next(link, "url") and link.url:find("^h") then
+    return link.url
+  end
   local spec = json.encode(link)
   if spec:find(REPLACEMENT_CHARACTER, 1, true) then
     return json.encode { escaped = map_strings(link, escape_bytes) }
@@ -87,6 +91,9 @@ end
 ---@param spec string
 ---@return su.Link
 function Links.decode(spec)
+  if spec:find("^h") then
+    return { url = spec }
+  end
   local link = json.decode(spec)
   if link.escaped then
     return map_strings(link.escaped, unescape_bytes)

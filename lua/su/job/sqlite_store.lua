@@ -3,6 +3,7 @@ local Database = require "su.util.database"
 local FORMAT = require "su.job.sqlite_format"
 
 local SPAN = FORMAT.SPAN
+local NONE = {}
 
 local WAITING = "NOT done AND id NOT IN (SELECT id FROM failures)"
 
@@ -155,7 +156,7 @@ end
 ---@return string? tag
 ---@return string? old_key
 local function admit(database, crawl, offer)
-  for _, key in ipairs(offer.old_keys or {}) do
+  for _, key in ipairs(offer.old_keys or NONE) do
     if tag_of(database, crawl.number, key) == "1" then
       return "1", key
     end
@@ -217,10 +218,10 @@ local function finish(database, outcome, records_printed)
       save_records(database, outcome.ticket, table.concat(outcome.records))
     end
   end
-  for _, key in ipairs(outcome.suspects or {}) do
+  for _, key in ipairs(outcome.suspects or NONE) do
     database:run("UPDATE answers SET suspect = ? WHERE key = ?", outcome.handler_failed and 1 or 0, key)
   end
-  for _, key in ipairs(outcome.drops or {}) do
+  for _, key in ipairs(outcome.drops or NONE) do
     database:run("DELETE FROM answers WHERE key = ? AND NOT suspect", key)
   end
 end

@@ -22,11 +22,26 @@ local LINK_TYPES = {
 
 local LONGEST_MESSAGE = 1000
 
----@class su.Visit: su.ScopeOwner
+--- Stands for an empty list until `added` makes one, since most outcomes never need theirs.
+local NONE = {}
+
+---@generic T
+---@param list T[]
+---@param item T
+---@return T[]
+local function added(list, item)
+  if list == NONE then
+    return { item }
+  end
+  list[#list + 1] = item
+  return list
+end
+
+--- Once it is over, it is its own outcome.
+---@class su.Visit: su.ScopeOwner, su.Outcome
 ---@field crawl su.Crawl
 ---@field key string Of its answer.
 ---@field link su.Link
----@field outcome su.Outcome
 ---@field page? su.Page
 ---@field err? su.Error
 ---@field is_replay? boolean
@@ -51,8 +66,18 @@ function Visit.new(crawl, claim, keep)
     link = Links.decode(claim.spec),
     is_replay = claim.is_replay,
     open_requests = 0,
-    outcome = { ticket = claim.ticket, records = {}, links = {}, refs = {}, keep = keep },
+    ticket = claim.ticket,
+    keep = keep,
+    records = NONE,
+    links = NONE,
+    refs = NONE,
   }, Visit)
+end
+
+--- Lets go of the page, which would otherwise live until the commit.
+function Visit:close()
+  self.over = true
+  self.page, self.document, self.parsed_body = nil, nil, nil
 end
 
 ---@private
@@ -65,8 +90,7 @@ end
 ---@param record table
 function Visit:emit(record)
   self:check_open()
-  local records = self.outcome.records
-  records[#records + 1] = self.crawl.job.output:line(record)
+  self.records = added(self.records, self.crawl.job.output:line(record))
 end
 
 --- The requests of a task that outlives its handler are the script's.
@@ -83,8 +107,15 @@ function Visit:scope()
   return self.own_scope
 end
 
+--- Notes an answer that the visit uses.
+---@param ref su.KeptRef
+function Visit:use(ref)
+  ref.transient = not self.keep or nil
+  self.refs = added(self.refs, ref)
+end
+
 function Visit:request_started(ref)
-  table.insert(self.outcome.refs, ref)
+  self:use(ref)
   self.open_requests = self.open_requests + 1
   self.crawl.handlers:watch(nil)
 end
@@ -157,7 +188,7 @@ function Visit:follow(target, given)
   if not link.url or link.depth > (crawl.recipe.max_depth or math.huge) then
     return false
   end
-  table.insert(self.outcome.links, crawl.links:offer(link, Links.mark(link)))
+  self.links = added(self.links, crawl.links:offer(link, Links.mark(link)))
   return true
 end
 
@@ -213,7 +244,7 @@ function Visit:receive(page)
     return true
   end
   local target = options.merge(link, { url = page.final_url, depth = page.depth })
-  table.insert(self.outcome.links, { key = links:key(target), tag = Rows.SEEN_ONLY })
+  self.links = added(self.links, { key = links:key(target), tag = Rows.SEEN_ONLY })
   return not link.depth or links:allow(page.final_url)
 end
 
@@ -225,11 +256,11 @@ function Visit:fail(err, again)
   brief.message = messages.shorten(messages.printable(brief.message), LONGEST_MESSAGE)
   brief.billed = err.billed
   self.err = err
-  self.outcome.error = json.encode(brief)
-  self.outcome.again = again
-  self.outcome.handler_failed = err.kind == "handler"
-  self.outcome.records = {}
-  self.outcome.links = {}
+  self.error = json.encode(brief)
+  self.again = again
+  self.handler_failed = err.kind == "handler"
+  self.records = NONE
+  self.links = NONE
 end
 
 return Visit

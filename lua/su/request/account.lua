@@ -144,7 +144,9 @@ local function count(own, answer)
   counters.time(answer.seconds)
   if answer.billed == true then
     counters.add(own, "credits", answer.credits)
-    counters.add(own, "cost", answer.cost or 0)
+  end
+  if answer.billed == true and answer.cost then
+    counters.add(own, "cost", answer.cost)
   end
   if answer.billed == "maybe" then
     counters.add(own, "possibly_billed")

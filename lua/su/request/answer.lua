@@ -140,12 +140,12 @@ function answers.page(result, url)
     cached = answer.cached,
     cost = answer.cost,
     request_id = core.header(head, names.request_id),
-    content_type = core.header(head, names.content_type) or core.header(head, "Content-Type"),
+    content_type = names.content_type and core.header(head, names.content_type) or core.header(head, "Content-Type"),
     credits_remaining = names.credits_remaining and amount(head, names.credits_remaining),
     concurrency_limit = names.limit and amount(head, names.limit),
     concurrency_remaining = names.remaining and amount(head, names.remaining),
-    country = core.header(head, names.country),
-    cookies = core.header(head, names.cookies),
+    country = names.country and core.header(head, names.country),
+    cookies = names.cookies and core.header(head, names.cookies),
   }, PAGE)
 end
 

@@ -24,7 +24,8 @@ function counters.new()
   }
 end
 
-counters.total = counters.new()
+local total = counters.new()
+counters.total = total
 
 --- How many answers took up to 2^(index/2) milliseconds, by index.
 ---@type table<integer, integer>
@@ -34,8 +35,9 @@ counters.latencies = {}
 ---@param name string
 ---@param amount? number
 function counters.add(set, name, amount)
-  set[name] = set[name] + (amount or 1)
-  counters.total[name] = counters.total[name] + (amount or 1)
+  amount = amount or 1
+  set[name] = set[name] + amount
+  total[name] = total[name] + amount
 end
 
 --- Failures of one kind, and the first of them.

@@ -7,6 +7,9 @@ local identity = {}
 
 local DEFAULT_PORTS = { http = 80, https = 443 }
 
+--- 96 bits keep a billion requests apart, and every byte more slows a large job.
+local KEY_DIGITS = 24
+
 --- Most URLs are spelt the one right way already.
 local PLAIN_URL = "^https?://[a-z0-9.-]+/[A-Za-z0-9_/.~=&?,+-]*$"
 
@@ -152,7 +155,7 @@ end
 ---@param wish string Its identity.
 ---@return string
 function identity.key(url, wish)
-  return core.digest(url .. wish)
+  return core.digest(url .. wish):sub(1, KEY_DIGITS)
 end
 
 return identity

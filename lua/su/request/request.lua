@@ -70,7 +70,9 @@ end
 
 ---@param overdue? boolean
 function Request:on_event(overdue)
-  self.overdue = self.overdue or overdue
+  if overdue then
+    self.overdue = true
+  end
   self.batch:mark_ready(self)
 end
 
@@ -114,9 +116,10 @@ end
 ---@return su.Cache?
 function Request:cache()
   local template = self.template
-  if template.options.cache ~= false and not template.endpoint.free and not template.acts then
-    return self.origin:cache()
+  if not self.origin.settings.cache or template.options.cache == false or template.endpoint.free or template.acts then
+    return nil
   end
+  return self.origin:cache()
 end
 
 ---@private
@@ -152,6 +155,8 @@ function Request:submit(account, address, site)
     cache = self:cache(),
     ref = self.ref,
     owner = self,
+    id = nil, -- these two make room, since a table that grows is built anew
+    handle = nil,
   }
   account:submit(self.attempt, address, site, self.fresh_connection)
 end

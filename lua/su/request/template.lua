@@ -279,7 +279,10 @@ end
 ---@return string? site
 ---@return string? problem
 function Template.site_of(url)
-  if not url:find("^[Hh][Tt][Tt][Pp][Ss]?://[^/]") then
+  local plain = url:match("^https?://([a-z][a-z0-9.-]*)/[!-~]*$")
+  if plain then
+    return plain
+  elseif not url:find("^[Hh][Tt][Tt][Pp][Ss]?://[^/]") then
     return nil, "the URL must start with http:// or https://"
   end
   local site, problem = core.url_parts(url, "host")

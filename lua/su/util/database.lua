@@ -19,27 +19,17 @@ Database.__index = Database
 
 local SUFFIXES = { "-wal", "-shm", "" }
 
----@param path string
----@param fine boolean
----@return any
-local function checked(path, fine, result)
-  if not fine then
-    error(("%s: %s"):format(path == "" and "a temporary file" or path, result), 0)
-  end
-  return result
-end
-
 --- Returns a query's rows, or how many rows a statement changed.
 ---@param sql string
 ---@return any
 function Database:run(sql, ...)
-  return checked(self.path, pcall(self.handle.run, self.handle, sql, ...))
+  return self.handle:run(sql, ...)
 end
 
 --- Runs several statements.
 ---@param sql string
 function Database:exec(sql)
-  checked(self.path, pcall(self.handle.exec, self.handle, sql))
+  self.handle:exec(sql)
 end
 
 --- The first column of the first row.
@@ -141,7 +131,7 @@ function Database.open(path, format)
   if path ~= "" then
     native.create_private(path)
   end
-  local opened, handle = pcall(sqlite.open, path)
+  local opened, handle = pcall(sqlite.open, path, path == "" and "a temporary file" or path)
   if not opened then
     options.misuse(("cannot open the %s %s: %s"):format(format.name, path, handle))
   end
