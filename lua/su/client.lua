@@ -76,7 +76,7 @@ local function add(batch, template, subject)
   local task, job = tasks.running(), batch.client.run.job
   local owner = task and task.context or job --[[@as su.Visit|su.Job?]]
   local scope = owner and not template.problem and not template.endpoint.free and owner:scope()
-  batch:add(template, subject, scope and scope:ref(batch, template, subject) or nil)
+  batch:add(template, subject, scope and scope:ref(batch, template, subject or "") or nil)
 end
 
 ---@param client su.Client

@@ -87,7 +87,10 @@ return function(words, process)
   command.define(parser)
   if command.prepare then
     local prepared, problem = command.prepare(rest)
-    rest = prepared or refuse(problem)
+    if problem then
+      refuse(problem)
+    end
+    rest = prepared
   end
   local parsed, args = parser:pparse(rest)
   if not parsed then

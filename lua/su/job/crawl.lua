@@ -424,7 +424,7 @@ function Crawl.run(recipe, client, job)
     replaying = 0,
   }, Crawl)
   self.handlers = Handlers.new(self)
-  self.feeder = Feeder.start(recipe.start, function(link)
+  self.feeder = Feeder.new(recipe.start, function(link)
     self:check(link)
   end, self.batch)
   local run = job.run

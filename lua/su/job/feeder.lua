@@ -87,7 +87,7 @@ end
 ---@param check fun(link: su.Link) Raises on a mistake in a row.
 ---@param reader su.Condition Woken when there are rows, and at the end.
 ---@return su.Feeder
-function Feeder.start(start, check, reader)
+function Feeder.new(start, check, reader)
   if type(start) == "string" or type(start) == "table" and start.url then
     start = { start }
   end

@@ -270,7 +270,8 @@ function Store:scan_failures(visit)
       -- HSCAN may give an entry twice.
       if not seen[found[1]] then
         seen[found[1]] = true
-        visit({ error = found[2], records = found[3], again = found[4] == "1", crawl = tonumber(found[5]) }, found[1])
+        local crawl = tonumber(found[5]) --[[@as integer]]
+        visit({ error = found[2], records = found[3], again = found[4] == "1", crawl = crawl }, found[1])
       end
     end
     cursor = reply[1]

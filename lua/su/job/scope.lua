@@ -54,7 +54,7 @@ function Scope:ref(batch, template, subject)
     canonical = self.canonical and self.canonical(url) or url
   end
   -- A request that acts on the target is done for each who asks.
-  local wish = template.acts and template.wish .. self.name or template.wish
+  local wish = template.wish .. (template.acts and self.name or "")
   batch_numbers[batch] = not template.acts and batch_numbers[batch] or next_number()
 
   local first = identity.key(canonical, wish)

@@ -177,7 +177,7 @@ function Visit:follow(target, given)
   elseif type(target) == "string" then
     link.url = target
   elseif type(target) == "userdata" then
-    link.url = target:link()
+    link.url = (target --[[@as su.Node]]):link()
   else
     options.misuse("page:follow takes a URL, a node or nil, not " .. messages.describe(target))
   end

@@ -15,6 +15,7 @@ local HOLD_SECONDS, HOLD_BYTES = 300, 256 * 2 ^ 20
 
 --- One send.
 ---@class su.Attempt: su.Listener
+---@field notify? function Set when it is submitted.
 ---@field account su.Account
 ---@field client su.Client
 ---@field template su.Template

@@ -231,7 +231,7 @@ function answers.error(answer, template, url)
   if not message and target_status then
     message = "the target answered " .. target_status
   elseif not message then
-    message = answer.code or "the API answered " .. answer.status
+    message = answer.code or ("the API answered " .. answer.status)
   end
   if type(detail) == "string" and not message:find(detail:sub(1, 100), 1, true) then
     message = message .. ": " .. detail:sub(1, 400)

@@ -54,14 +54,14 @@ end
 ---@type su.Failures
 counters.failures = {}
 
----@param err su.Failure
+---@param err su.Failure|su.Error
 ---@return su.Failure
 function counters.brief(err)
   return { kind = err.kind, message = err.message, hint = err.hint, url = err.url, request_id = err.request_id }
 end
 
 ---@param groups su.Failures
----@param err su.Failure
+---@param err su.Failure|su.Error
 function counters.group(groups, err)
   local group = groups[err.kind] or { count = 0, example = counters.brief(err) }
   if err.request_id and not group.example.request_id then
@@ -71,7 +71,7 @@ function counters.group(groups, err)
   group.count = group.count + 1
 end
 
----@param err su.Failure
+---@param err su.Error
 ---@param set? su.Counters Those of the client, if a request failed.
 function counters.fail(err, set)
   counters.add(set or counters.new(), "failed")

@@ -45,7 +45,11 @@ function Output.open(job)
   if job.options.fresh then
     job.store:set_note(note_for(destination), "0") -- the run that completes the job may not be this one
   elseif destination:has_content() then
-    old_bytes = tonumber(job.store:note(note_for(destination))) or guard.refuse(destination, "already exists")
+    local noted = job.store:note(note_for(destination))
+    if not noted then
+      guard.refuse(destination, "already exists")
+    end
+    old_bytes = tonumber(noted) --[[@as integer]]
   end
   if destination.path then
     destination:start_anew()
