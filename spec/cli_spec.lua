@@ -1,3 +1,4 @@
+-- The su-lua command: its flags, outputs, messages and exit codes.
 local jobs = require "spec.support.jobs"
 local json = require "su.json"
 local servers = require "spec.support.servers"

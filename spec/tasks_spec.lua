@@ -1,3 +1,4 @@
+-- Tasks, and requests from every place that a script may make them.
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
 local su = require "su"

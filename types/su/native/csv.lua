@@ -1,3 +1,4 @@
+--- iconv and libcsv.
 ---@meta su.native.csv
 -- luacheck: no unused
 

@@ -1,3 +1,4 @@
+--- The HTML parser and its tree.
 ---@meta su.native.html
 -- luacheck: no unused args
 

@@ -1,3 +1,4 @@
+--- International site names.
 ---@meta su.native.idn
 
 ---@class su.native.idn

@@ -1,3 +1,4 @@
+--- Compression.
 ---@meta su.native.zstd
 
 ---@class su.native.zstd
