@@ -73,6 +73,15 @@ describe("what format 1 stored #binary", function()
     assert.same({ 2, before, 0 }, { #jobs.records(before), file("collect.jsonl"), sim:stats().requests })
   end)
 
+  it("keeps the pages of crawls with other parameters apart", function()
+    assert.equal(0, sim:run { "-o", "countries.jsonl", "countries.lua", 3 }.code)
+    local records = jobs.records(file("countries.jsonl"))
+    assert.same({ 6, 4 }, { #records, sim:stats().billed })
+    for _, record in ipairs(records) do
+      assert.equal(record.asked, record.got)
+    end
+  end)
+
   it("serves its cache, however the URLs were spelt", function()
     local process = sim:run { "fetch", "--cache", "cache.db", "https://A.test#top", "https://a.test/1#end" }
     assert.same({ { ok = 2 }, 0 }, { jobs.outcomes(process:out()), sim:stats().requests })

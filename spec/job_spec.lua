@@ -283,3 +283,127 @@ describe("fetch #binary", function()
     assert.matches("the page is kept", run(sim, recipe):err())
   end)
 end)
+
+describe("editing a script between runs #binary", function()
+  local BY_COUNTRY = [[
+    for country in arg[1]:gmatch("%a+") do
+      su.crawl {
+        name = arg[3] and country, start = "https://a.test/?sim_echo=1",
+        params = { proxy_country = country, time_sleep = arg[2] == "wait" and 1 or nil },
+        handlers = { start = function(page)
+          su.emit { url = country, got = page.body:match('"proxy_country":"(%a+)') }
+        end },
+      }
+    end]]
+
+  local function assert_countries(count)
+    local records = jobs.records(output())
+    assert.equal(count, #records)
+    for _, record in ipairs(records) do
+      assert.equal(record.url, record.got)
+    end
+  end
+
+  it("takes a new turn of a loop over parameters for a new crawl, and a further parameter for a change", function()
+    local sim, recipe = servers.sim(), script(BY_COUNTRY)
+    run(sim, recipe, "DE US")
+    assert.equal(0, run(sim, recipe, "FR DE US").code)
+    assert_countries(3)
+    assert.matches("was started with the parameters", run(sim, recipe, "DE", "wait"):err())
+    assert.equal(0, run(sim, "--retry-failed", recipe, "US FR DE", "wait").code)
+    assert_countries(3)
+    assert.equal(3, sim:stats().billed)
+  end)
+
+  it("notices when it has taken a new crawl for a changed one, and asks for a name", function()
+    local sim, recipe = servers.sim(), script(BY_COUNTRY)
+    run(sim, recipe, "DE")
+    assert.matches("give it a name", run(sim, "--retry-failed", recipe, "FR DE"):err())
+    assert_countries(1)
+    assert.equal(0, run(sim, recipe, "FR DE", "plain", "named").code)
+    assert_countries(2)
+    assert.equal(2, sim:stats().billed)
+  end)
+
+  it("writes each page's records once when the start URL or `canonical` changes", function()
+    local sim = servers.sim()
+    local recipe = script [[
+      su.crawl { start = arg[1], canonical = arg[2] and function(url) return url .. "x" end, handlers = {
+        start = function(page) for link = 1, 5 do page:follow("/item/" .. link, "item") end end,
+        item = function(page) su.emit { url = page.url } end,
+      } }]]
+    for _, words in ipairs { { "?a", "x" }, { "?a" }, { "?b" }, { "?b", "x" } } do
+      assert.equal(0, run(sim, recipe, "https://a.test/" .. words[1], words[2]).code)
+      assert.same({ ok = 5 }, jobs.outcomes(output()))
+    end
+    assert.equal(7, sim:stats().billed)
+  end)
+
+  it("does not replace what was collected from all pages by what was collected from the new ones", function()
+    local sim, recipe = servers.sim(), script(COLLECTS)
+    run(sim, recipe, jobs.list(20), "drop")
+    assert.matches("stays as it was", run(sim, recipe, jobs.list(21), "drop"):err())
+    assert.same({ ok = 20 }, jobs.outcomes(output()))
+  end)
+end)
+
+describe("slips and stops around a job #binary", function()
+  it("gives nothing up to --fresh if the script returns before any request", function()
+    local sim, recipe = servers.sim(), script("if not arg[1] then return end\n" .. COLLECTS)
+    run(sim, recipe, jobs.list(5))
+    assert.matches("stays as it was", run(sim, "--fresh", recipe):err())
+    run(sim, recipe, jobs.list(5))
+    assert.same({ { ok = 5 }, 5 }, { jobs.outcomes(output()), sim:stats().billed })
+  end)
+
+  it("applies --fresh once to an output that two recipes name", function()
+    local sim = servers.sim()
+    local recipe = script [[
+      for _, site in ipairs { "a", "b" } do
+        su.crawl { start = "https://" .. site .. ".test/", output = "out.jsonl", handlers = {
+          start = function(page) su.emit { url = page.url } end } }
+      end]]
+    sim:run { recipe }
+    sim:run { "--fresh", recipe }
+    assert.same({ { ok = 2 }, 4 }, { jobs.outcomes(output()), sim:stats().billed })
+  end)
+
+  it("does not count a handler as done if a crawl inside it was stopped", function()
+    local sim = servers.sim()
+    local recipe = script [[
+      local function emit(page) su.emit { url = page.url } end
+      su.crawl { rerun = false, start = su.input(arg[1]), handlers = { start = function(page)
+        su.crawl { rerun = false, start = { page.url .. "/x", page.url .. "/y" }, handlers = { start = emit } }
+        emit(page)
+      end } }]]
+    assert.equal(4, run(sim, "--max-credits", 12, recipe, jobs.list(8)).code)
+    assert.equal(0, run(sim, recipe, jobs.list(8)).code)
+    assert.same({ { ok = 24 }, 24 }, { jobs.outcomes(output()), sim:stats().billed })
+  end)
+
+  it("writes to the file what an earlier fetch with the same store had printed", function()
+    local sim, list = servers.sim(), jobs.list(10)
+    sim:run { "fetch", "-i", list, "--store", "store", "--max-credits", 6 }
+    assert.equal(0, sim:run { "fetch", "-i", list, "--store", "store", "-o", "out.jsonl" }.code)
+    assert.same({ { ok = 10 }, 10 }, { jobs.outcomes(output()), sim:stats().billed })
+  end)
+
+  it("refuses a store that is another file, or the output", function()
+    local sim = servers.sim()
+    system.write("notes.txt", "precious")
+    assert.equal(2, sim:run { "fetch", "https://a.test/", "--store", "notes.txt", "--fresh" }.code)
+    assert.matches("two files", sim:run { "fetch", "https://a.test/", "--store", "./o.jsonl", "-o", "o.jsonl" }:err())
+    assert.same({ "precious", 0 }, { output("notes.txt"), sim:stats().billed })
+  end)
+
+  it("gives a bad row one record wherever it moves, and none once it is mended", function()
+    local sim = servers.sim()
+    local function fetch(rows)
+      local code = sim:run { "fetch", "-i", system.write("in.csv", "code,url\n" .. rows), "-o", "out.jsonl" }.code
+      return { code, jobs.outcomes(output()) }
+    end
+    assert.same({ 3, { ok = 1, invalid_request = 1 } }, fetch "A,https://a.test/1\nE,\n")
+    assert.same({ 3, { ok = 2, invalid_request = 1 } }, fetch "Z,https://a.test/2\nA,https://a.test/1\nE,\n")
+    assert.same({ 0, { ok = 3 } }, fetch "Z,https://a.test/2\nA,https://a.test/1\nE,https://a.test/3\n")
+  end)
+end)

@@ -50,9 +50,12 @@ local crawl = {}
 ---@return su.CrawlResult
 local function run_in_own_job(run, recipe, client, flags)
   local given = { output = recipe.output, store = recipe.store }
-  for _, name in ipairs { "fresh", "replay", "retry_failed", "refetch_failed" } do
+  for _, name in ipairs { "replay", "retry_failed", "refetch_failed" } do
     given[name] = recipe[name] or flags[name]
   end
+  -- --fresh starts an output anew once, and not for each crawl that writes to it.
+  local place = recipe.store or recipe.output or ""
+  given.fresh = recipe.fresh or flags.fresh and not run.started_anew[place]
   local job = Job.open(run, given)
   local fine, result = pcall(Crawl.run, recipe, client, job)
   local task = tasks.running()
@@ -60,6 +63,9 @@ local function run_in_own_job(run, recipe, client, flags)
     pcall(job.await_answers, job)
   end
   job:close(fine)
+  if given.fresh and (job.is_shared or not job.old_output_stays) then
+    run.started_anew[place] = true
+  end
   if not fine then
     error(result, 0)
   end

@@ -7,6 +7,7 @@ local FOLDER = system.root .. "/spec/format1/"
 
 local sim, redis = servers.sim { page_bytes = 200, limit = 100 }, servers.redis()
 system.check { "cp", FOLDER .. "list.csv", FOLDER .. "tree.lua", FOLDER .. "collect.lua", "." }
+system.check { "cp", FOLDER .. "countries.lua", "." }
 
 -- Lists the URLs that were answered, as NAME.bought.
 local function note_bought(name)
@@ -30,6 +31,8 @@ system.check { "cp", redis:cli("CONFIG", "GET", "dir"):match("/[^\n]*") .. "/dum
 
 run("tree", { "--max-credits", 15, "-o", "tree.csv", "tree.lua", "1#end" })
 run("collect", { "-o", "collect.jsonl", "collect.lua" })
+sim:run { "-o", "countries.jsonl", "countries.lua", 1 }
+sim:control("reset", "")
 run("cache", { "fetch", "--cache", "cache.db", "https://a.test/1", "https://A.test#top" })
 
 -- Killed, so that its last commits are in SQLite's log.
@@ -40,5 +43,5 @@ system.sleep(1)
 killed:signal("kill"):wait()
 note_bought("fetch")
 
-system.check { "sh", "-c", "rm *-shm; cp tree.csv* collect.jsonl* cache.db fetch.jsonl* $0", FOLDER }
+system.check { "sh", "-c", "rm *-shm; cp tree.csv* co*.jsonl* cache.db fetch.jsonl* $0", FOLDER }
 system.clean_up()

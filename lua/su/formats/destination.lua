@@ -48,6 +48,7 @@ function Destination.open(path)
     journal_path = path .. "/index.jsonl"
   elseif self.is_csv then
     journal_path = path .. ".job-records"
+    native.make_private(journal_path) -- one of format 1 was not
   end
   self.journal = Journal.open(journal_path, path, self.is_csv)
   return self

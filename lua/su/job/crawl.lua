@@ -443,6 +443,10 @@ function Crawl.run(recipe, client, job)
     self.result.stopped = "interrupted"
   end
   job.stopped = job.stopped or problem ~= nil or self.result.stopped ~= nil
+  local outer = (tasks.running() or {}).context -- the visit whose handler runs this crawl
+  if outer and self.result.stopped then
+    outer.interrupted = outer.interrupted or run.interrupted and "cancelled" or self.result.stopped
+  end
   if problem then
     error(problem, 0)
   end

@@ -58,7 +58,9 @@ end
 ---@param problem any
 ---@return { message: string, trace: string }
 local function with_trace(problem)
-  return { message = tostring(problem), trace = debug.traceback(tostring(problem), 2) }
+  local trace = debug.traceback(tostring(problem), 2)
+  local own_part = trace:match("^(.*)\n[^\n]*in function 'xpcall'\n[^\n]*su[/.]job[/.]handlers")
+  return { message = tostring(problem), trace = own_part or trace }
 end
 
 --- Returns the message if the function raises. Only the first such error is shown in full.

@@ -51,6 +51,7 @@ local tasks = require "su.runtime.tasks"
 ---@field is_used? boolean It has had a crawl or a request.
 ---@field pages integer Those that the output is made from.
 ---@field pages_not_replayed integer Those of them whose handlers ran in earlier runs only.
+---@field has_partial_records? boolean The script has emitted, outside its handlers, without those.
 ---@field pages_missing integer Those that a replay would have had to buy.
 ---@field rows_edited integer Rows whose data differ from what the job has.
 ---@field rows_without_page integer Repeated rows whose page a job of format 1 did not keep.
@@ -64,7 +65,6 @@ local tasks = require "su.runtime.tasks"
 ---@field private broken? any A commit has failed, so the output and the store may be out of step.
 ---@field private scratch? su.Counts
 ---@field private own_scope? su.Scope
----@field private warned? boolean
 local Job = {}
 Job.__index = Job
 
@@ -112,6 +112,10 @@ end
 ---@param path string
 function Job:open_files(path)
   local given = self.options
+  local kind, _, inode = native.stat(path)
+  if kind and inode == select(3, native.stat(self.destination.path or "")) or path == self.destination.path then
+    options.misuse("the store and the output must be two files")
+  end
   local files = require("su.job.files").lock(path, self.destination)
   local has_output = self.destination:has_content()
   self.files = files
@@ -121,7 +125,8 @@ function Job:open_files(path)
   elseif has_output and not (self.resumed or given.fresh) then
     guard.refuse(self.destination, "already exists")
   elseif given.fresh and (has_output or files:exist()) then
-    if files.entries[1] then
+    -- A file that the user has named is replaced only if it opens as a job.
+    if files.entries[1] or given.store and files:exist() then
       self:recover(files)
       self.store:close()
     end
@@ -257,11 +262,12 @@ end
 ---@private
 ---@param known? string
 ---@param wanted string
-function Job:check_params(known, wanted)
+---@param other_way? string
+function Job:check_params(known, wanted, other_way)
   local given = self.options
   if known and known ~= wanted and not (given.retry_failed or given.refetch_failed or given.replay) then
-    guard.refuse(self.destination,
-      ("was started with the parameters %s (--retry-failed uses new ones for what is left)"):format(known))
+    local text = "was started with the parameters %s (--retry-failed uses new ones for what is left%s)"
+    guard.refuse(self.destination, text:format(known, other_way or ""))
   end
 end
 
@@ -300,8 +306,9 @@ end
 function Job:begin_crawl(wanted, keep_pages, rerun)
   self:use()
   local given = self.options
-  local note = self.crawls:find(wanted)
-  self:check_params(note.params, wanted.params)
+  local note = self.crawls:find(wanted, function(known, params)
+    self:check_params(known, params, not given.is_fetch and ", and a `name` makes it another crawl" or nil)
+  end)
   self.crawls.begun[note.number] = note
   local store = self.store --[[@as su.SqliteStore]]
   local reruns = self.kept.keep_all and not note.lacks_pages and (rerun and keep_pages or given.replay) or false
@@ -318,6 +325,9 @@ function Job:begin_crawl(wanted, keep_pages, rerun)
   elseif given.replay and self.kept.keep_all then
     store:requeue_kept(note.number)
   elseif not given.replay then
+    if wanted.input and not self.is_shared then
+      store:forget_bad_rows(note.number)
+    end
     self.crawls:requeue(note, given)
   end
   local before = self.pages
@@ -330,8 +340,8 @@ end
 --- A record that belongs to no page.
 ---@param record any
 function Job:emit(record)
-  if self.pages_not_replayed > 0 and not self.warned then
-    self.warned = true
+  if self.pages_not_replayed > 0 and not self.has_partial_records then
+    self.has_partial_records = true
     scheduler.report(EARLIER_PAGES:format(self.pages_not_replayed))
   end
   self.output:emit(record)
@@ -435,6 +445,9 @@ function Job:write_ending(finished)
     self.failures = Job.failures_of(self.store, self.crawls.begun)
   end
   self.old_output_stays = self.output:finish(finished and not self.stopped)
+  if self.status and self.crawls:others()[1] then
+    self.status = self.store:status() -- they may have yielded pages to this run
+  end
   if self:is_on_trial() and self.destination.path and not self.old_output_stays then
     self.files:confirm_fresh()
   end

@@ -40,6 +40,7 @@ local SHORTEST_PACKED, ZSTD_START = 512, "("
 ---@field private crawls table<integer, su.SqliteCrawl>
 ---@field private has_answers boolean
 ---@field private has_replays? boolean
+---@field private has_key_index? boolean
 local Store = { shared = false }
 Store.__index = Store
 
@@ -93,6 +94,24 @@ function Store:tags(number, keys, old_keys)
     end
   end
   return tags
+end
+
+--- The index is made only when a run meets a crawl that it does not know, and has the crawls as they were then.
+function Store:crawls_with(keys, old_keys)
+  if not self.has_key_index then
+    self.has_key_index = true
+    self.database:exec [[CREATE TEMP TABLE crawls_by_key (key BLOB, crawl INTEGER, PRIMARY KEY (key, crawl))
+      WITHOUT ROWID; INSERT INTO crawls_by_key SELECT key, crawl FROM seen ORDER BY key]]
+  end
+  local numbers = {}
+  for _, list in ipairs { keys, old_keys } do
+    for _, key in ipairs(list) do
+      for _, row in ipairs(self.database:run("SELECT crawl FROM crawls_by_key WHERE key = ?", key)) do
+        numbers[row[1]] = true
+      end
+    end
+  end
+  return numbers
 end
 
 function Store:answer(key, plain)
@@ -416,19 +435,40 @@ function Store:records(number, visit)
   return self.database:value("SELECT count(*) FROM visits WHERE id BETWEEN ? AND ? AND done", first, last)
 end
 
---- Forgets the visits of a crawl whose pages the crawls of this run have too.
----@param number integer
-function Store:yield_to_this_run(number)
-  local first, last = ids_of(number)
-  local numbers = {}
-  for begun in pairs(self.crawls) do
-    table.insert(numbers, begun)
+--- Forgets those visits of these crawls whose pages the crawls of this run have too.
+---@param others integer[]
+function Store:yield_to_this_run(others)
+  local begun = {}
+  for number in pairs(self.crawls) do
+    table.insert(begun, number)
   end
   self.database:transaction(function()
     for _, name in ipairs { "records", "failures", "visits" } do
-      self.database:exec(([[DELETE FROM %s WHERE id IN (SELECT id FROM visits WHERE id BETWEEN %d AND %d
-        AND page IN (SELECT page FROM visits WHERE id / %d IN (%s)))]]):format(
-        name, first, last, SPAN, table.concat(numbers, ",")))
+      self.database:exec(([[WITH own AS (SELECT page FROM visits WHERE id / %d IN (%s))
+        DELETE FROM %s WHERE id IN (SELECT id FROM visits WHERE id / %d IN (%s)
+          AND (page IN own OR page IN (SELECT key FROM answers WHERE plain IN own)))]]):format(
+        SPAN, table.concat(begun, ","), name, SPAN, table.concat(others, ",")))
+    end
+  end)
+end
+
+--- Takes back the finished visits whose records went to a stream and not to the file.
+function Store:requeue_printed()
+  self.database:run("UPDATE visits SET done = 0 WHERE done AND output_end ISNULL AND page IN (SELECT key FROM answers)")
+end
+
+--- Forgets the rows that could not be read. The file is read again, and they may have been moved or mended.
+---@param number integer
+function Store:forget_bad_rows(number)
+  local database = self.database
+  local first, last = ids_of(number)
+  local bad = [[SELECT id FROM failures JOIN visits USING (id) WHERE id BETWEEN ?1 AND ?2
+    AND CAST(spec AS TEXT) LIKE '{%' AND json_extract(CAST(spec AS TEXT), '$.problem') NOTNULL]]
+  database:transaction(function()
+    if database:value(bad, first, last) then
+      database:run(("DELETE FROM seen WHERE crawl = ?3 AND visit IN (%s)"):format(bad), first, last, number)
+      database:run(("DELETE FROM visits WHERE id IN (%s)"):format(bad), first, last)
+      database:run("DELETE FROM failures WHERE id NOT IN (SELECT id FROM visits)")
     end
   end)
 end

@@ -9,6 +9,7 @@ local store = {}
 ---@field crawl_count fun(self: any): integer
 ---@field number_crawl fun(self: any, signature: string, number?: integer): integer The first one given stays.
 ---@field tags fun(self: any, crawl: integer, keys: string[], old_keys: string[]): string[] Of those that it has seen.
+---@field crawls_with? fun(self: any, keys: string[], old_keys: string[]): table<integer, true> Spares asking each.
 ---@field requeue fun(self: any, crawl: integer, wanted: fun(failure: su.StoredFailure): boolean)
 ---@field failures fun(self: any, visit: fun(failure: su.StoredFailure))
 ---@field drop_spare_pages fun(self: any, crawl: integer) Those that were kept only for rows that might still come.

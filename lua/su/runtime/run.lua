@@ -8,6 +8,7 @@
 ---@field replay? boolean Nothing is bought.
 ---@field job? su.Job Where `su.emit` writes, and where the script's requests are kept.
 ---@field jobs table<su.Job, true> Those that are open: that one, and those of recipes with an output of their own.
+---@field started_anew table<string, true> The places of those that --fresh has dealt with.
 ---@field interrupted? boolean Set at the first Ctrl-C, after which the engine sends nothing more.
 ---@field crawls table<su.Crawl, true> Those that are running.
 ---@field latest_crawl? su.Crawl
@@ -17,7 +18,7 @@ Run.__index = Run
 ---@param defaults? su.ClientOptions
 ---@return su.Run
 function Run.new(defaults)
-  return setmetatable({ defaults = defaults or {}, jobs = {}, crawls = {} }, Run)
+  return setmetatable({ defaults = defaults or {}, jobs = {}, started_anew = {}, crawls = {} }, Run)
 end
 
 local current = Run.new()

@@ -47,6 +47,7 @@ function Output.open(job)
     local committed = Output.check(job.destination, store)
     store:set_note("closed", nil)
     job.destination.journal:truncate(committed)
+    store:requeue_printed()
   end
   store:set_note("boot", boot_id())
   return setmetatable({ destination = job.destination, store = store, holds_old = job:is_on_trial() }, Output)

@@ -134,12 +134,18 @@ end
 ---@param finished boolean
 function Output:carry_over_others(finished)
   local job = self.job
-  for _, note in ipairs(job.crawls:others()) do
+  local others, yielding = job.crawls:others(), {}
+  for _, note in ipairs(others) do
     if finished and job.command and job.options.replay and not note.lacks_pages then
       self.store:reset(note.number)
-    elseif job.command and note.command == job.command and not note.lacks_pages then
-      self.store:yield_to_this_run(note.number) -- it may be one of them, with its rows in another order
+    elseif job.command and not note.lacks_pages and (finished or note.command == job.command) then
+      table.insert(yielding, note.number) -- it may be one of this run's, with other first rows
     end
+  end
+  if yielding[1] then
+    self.store:yield_to_this_run(yielding)
+  end
+  for _, note in ipairs(others) do
     self:carry_over(note.number)
   end
 end
@@ -151,7 +157,7 @@ end
 function Output:objection(finished)
   local job, old = self.job, self.old
   if job:is_on_trial() then
-    return (job.is_used or not finished) and guard.NO_NEW_PAGE or nil
+    return (job.is_used or not finished or self:good_bytes() == 0) and guard.NO_NEW_PAGE or nil
   elseif not finished then
     return not self:has_overtaken() and "this run has not come further" or nil
   elseif job.pages == 0 and old.pages > 0 then
@@ -160,6 +166,8 @@ function Output:objection(finished)
     return "handlers that had worked have failed"
   elseif job.pages_not_replayed > 0 and job.pages == old.pages and self:good_bytes() < old.bytes then
     return "this run has no new page, and fewer records"
+  elseif job.has_partial_records and self:good_bytes() < old.bytes then
+    return "this run has fewer records; move it away and use --replay to get those of the pages that are kept"
   end
 end
 
