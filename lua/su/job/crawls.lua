@@ -87,7 +87,8 @@ function Crawls:with_rows_of(wanted)
     table.insert(old_keys, Links.old_key(link))
   end
   local found = {}
-  local candidates = keys[1] and not wanted.is_only and self.store.crawls_with and self.store:crawls_with(keys, old_keys)
+  local has_index = keys[1] and not wanted.is_only and self.store.crawls_with
+  local candidates = has_index and self.store:crawls_with(keys, old_keys)
   for number, note in pairs(self.earlier) do
     -- A crawl that cannot be replayed must not be mistaken for a new one because its file was sorted.
     local has = wanted.is_only or note.lacks_pages and wanted.input and note.input == wanted.input

@@ -1,4 +1,5 @@
 --- A crawl's links: how one is written down, by which keys the job knows it, and which sites may be followed.
+local Template = require "su.request.template"
 local core = require "su.core"
 local identity = require "su.request.identity"
 local json = require "su.json"
@@ -105,7 +106,7 @@ end
 ---@param url string The identity of a URL.
 ---@return string? name
 ---@return string? port
-local function site_of(url)
+local function name_and_port(url)
   local scheme, authority = url:match("^(https?)://([^/]*)")
   if scheme then
     local name, port = authority:match("([^@]*):(%d+)$")
@@ -161,7 +162,7 @@ function Links:allow(url)
   if not self.sites then
     return true
   end
-  local name, port = site_of(identity.of_url(url))
+  local name, port = name_and_port(identity.of_url(url))
   for _, site in ipairs(name and self.sites or {}) do
     local within = name == site.name or name and name:sub(-#site.name - 1) == "." .. site.name
     if within and (site.port or port) == port then
@@ -175,6 +176,13 @@ end
 ---@return boolean
 function Links.has_url(link)
   return link.endpoint ~= "serp" and link.endpoint ~= "call" and not link.problem
+end
+
+--- The site whose queue the link waits in at the gate.
+---@param link su.Link
+---@return string
+function Links.site_of(link)
+  return Links.has_url(link) and Template.site_of(link.url) or ""
 end
 
 ---@param link su.Link

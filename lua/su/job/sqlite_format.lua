@@ -6,6 +6,13 @@ local options = require "su.util.options"
 --- A visit's id is its crawl's number times this, plus its place in that crawl.
 local SPAN = 1099511627776 -- 2^40
 
+---@param number integer Of a crawl.
+---@return integer first
+---@return integer last
+local function ids_of(number)
+  return number * SPAN, (number + 1) * SPAN - 1
+end
+
 local TABLES = [[
   CREATE TABLE seen (crawl INTEGER, key BLOB, tag BLOB, visit INTEGER, PRIMARY KEY (crawl, key)) WITHOUT ROWID;
   -- `first` is the first row with the same request, and is set in that one too once there is another.
@@ -83,4 +90,5 @@ return {
   schema = TABLES_SINCE_1 .. TABLES,
   upgrades = { upgrade_1 },
   SPAN = SPAN,
+  ids_of = ids_of,
 }

@@ -1,45 +1,22 @@
 --- A job's state in one SQLite file, for one run at a time.
 local Database = require "su.util.database"
 local FORMAT = require "su.job.sqlite_format"
+local Queue = require "su.job.sqlite_queue"
 
-local SPAN = FORMAT.SPAN
+local SPAN, ids_of = FORMAT.SPAN, FORMAT.ids_of
 local NONE = {}
-
-local WAITING = "NOT done AND id NOT IN (SELECT id FROM failures)"
-
---- The visits whose answers are kept are handed out in the order in which those came, which is how they were first
---- handled. A claimed one stays, without its answer, so that it is not claimed as a new one too.
-local REPLAYS = [[
-  CREATE TEMP TABLE replays (id INTEGER PRIMARY KEY, crawl INTEGER, answer INTEGER);
-  CREATE INDEX temp.replay_order ON replays (crawl, answer) WHERE answer IS NOT NULL
-]]
 
 --- The answer under this key, or else one that was kept when the recipe had another `canonical`.
 local ANSWER_ID = "coalesce((SELECT id FROM answers WHERE key = ?1), (SELECT id FROM answers WHERE key = ?2),"
   .. " (SELECT id FROM answers WHERE plain = ?2))"
 
-local CLAIM = "SELECT id, spec, page, first FROM visits"
-
 --- Records shorter than this are not worth compressing. No JSON starts with a bracket, as a zstd frame does.
 local SHORTEST_PACKED, ZSTD_START = 512, "("
 
----@class su.SqliteCrawl
----@field number integer
----@field base integer
----@field last integer The id of its last visit.
----@field cursor integer
----@field started integer Visits that are finished or claimed; max_pages counts these.
----@field waiting integer
----@field replays integer
----@field held integer
----@field finds_replays boolean
----@field rows_read integer
-
 ---@class su.SqliteStore: su.Store
 ---@field package database su.Database
----@field private crawls table<integer, su.SqliteCrawl>
+---@field private queues table<integer, su.SqliteQueue> Of the crawls that this run has begun.
 ---@field private has_answers boolean
----@field private has_replays? boolean
 ---@field private has_key_index? boolean
 local Store = { shared = false }
 Store.__index = Store
@@ -49,7 +26,7 @@ Store.__index = Store
 function Store.open(path)
   local database = Database.open(path, FORMAT)
   local has_answers = database:value("SELECT 1 FROM answers LIMIT 1") ~= nil
-  return setmetatable({ database = database, crawls = {}, has_answers = has_answers }, Store)
+  return setmetatable({ database = database, queues = {}, has_answers = has_answers }, Store)
 end
 
 function Store:note(name)
@@ -122,45 +99,6 @@ function Store:answer(key, plain)
   end
 end
 
----@param number integer
----@return integer first
----@return integer last
-local function ids_of(number)
-  return number * SPAN, (number + 1) * SPAN - 1
-end
-
----@private
----@param number integer
----@param finds_replays boolean
----@return su.SqliteCrawl
-function Store:begin(number, finds_replays)
-  local database = self.database
-  local base, top = ids_of(number)
-  local last = database:value("SELECT max(id) FROM visits WHERE id BETWEEN ? AND ?", base, top) or base
-  local waiting = database:value("SELECT count(*) FROM visits WHERE id BETWEEN ? AND ? AND " .. WAITING, base, top)
-  local replays = 0
-  if finds_replays then
-    if not self.has_replays then
-      self.has_replays = true
-      database:exec(REPLAYS)
-    end
-    replays = database:run([[INSERT INTO replays SELECT * FROM (SELECT id, ?, (SELECT id FROM answers WHERE key = page)
-      AS answer FROM visits WHERE id BETWEEN ? AND ? AND ]] .. WAITING .. ") WHERE answer NOTNULL", number, base, top)
-  end
-  return {
-    number = number,
-    base = base,
-    last = last,
-    cursor = base,
-    started = last - base - waiting,
-    waiting = waiting - replays,
-    replays = replays,
-    held = 0,
-    finds_replays = finds_replays,
-    rows_read = self:rows_read(number),
-  }
-end
-
 --- How far any run has read the crawl's input.
 ---@param number integer
 ---@return integer
@@ -170,36 +108,30 @@ end
 
 --- Returns the conflict if the key has been seen.
 ---@param database su.Database
----@param crawl su.SqliteCrawl
+---@param queue su.SqliteQueue
 ---@param offer su.Offer
 ---@return string? tag
 ---@return string? old_key
-local function admit(database, crawl, offer)
+local function admit(database, queue, offer)
   for _, key in ipairs(offer.old_keys or NONE) do
-    if tag_of(database, crawl.number, key) == "1" then
+    if tag_of(database, queue.number, key) == "1" then
       return "1", key
     end
   end
-  local id = offer.spec and crawl.last + 1
-  if database:run("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", crawl.number, offer.key, offer.tag, id) == 0 then
+  local id = offer.spec and queue.last + 1
+  if database:run("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", queue.number, offer.key, offer.tag, id) == 0 then
     return "", nil
   elseif not id then
     return nil
   end
   local first
   if offer.repeats then
-    first = database:value("SELECT visit FROM seen WHERE crawl = ? AND key = ?", crawl.number, offer.repeats) or id
+    first = database:value("SELECT visit FROM seen WHERE crawl = ? AND key = ?", queue.number, offer.repeats) or id
     database:run("UPDATE visits SET first = id WHERE id = ?", first)
   end
   database:run("INSERT INTO visits VALUES (?, ?, ?, ?, 0, NULL, NULL)", id, offer.spec, offer.page, first)
-  crawl.last = id
-  local answer = crawl.finds_replays and database:value("SELECT " .. ANSWER_ID, offer.page, offer.plain or offer.page)
-  if answer then
-    database:run("INSERT INTO replays VALUES (?, ?, ?)", id, crawl.number, answer)
-    crawl.replays = crawl.replays + 1
-  else
-    crawl.waiting = crawl.waiting + 1
-  end
+  local plain = offer.plain or offer.page
+  queue:push(queue.finds_replays and database:value("SELECT " .. ANSWER_ID, offer.page, plain) or nil)
 end
 
 ---@param database su.Database
@@ -245,72 +177,11 @@ local function finish(database, outcome, records_printed)
   end
 end
 
----@param database su.Database
----@param row any[]
----@return su.Claim
-local function claim_of(database, row)
-  local id, first = row[1], row[4]
-  local claim = { ticket = id, spec = row[2], page = row[3], is_shared = first ~= nil }
-  if first and first ~= id then
-    claim.written = database:run("SELECT output_start, output_end FROM visits WHERE id = ? AND output_end", first)[1]
-  end
-  return claim
-end
-
---- It stops at a gap in the answers, since these pages may link to what came in between.
----@param database su.Database
----@param crawl su.SqliteCrawl
----@param count integer
----@param claims su.Claim[]
-local function claim_replays(database, crawl, count, claims)
-  local previous
-  local sql = "SELECT id, answer FROM replays WHERE crawl = ? AND answer NOTNULL ORDER BY answer, id LIMIT ?"
-  for _, replay in ipairs(database:run(sql, crawl.number, count)) do
-    if previous and replay[2] > previous + 1 then
-      break
-    end
-    previous = replay[2]
-    database:run("UPDATE replays SET answer = NULL WHERE id = ?", replay[1])
-    local claim = claim_of(database, database:run(CLAIM .. " WHERE id = ?", replay[1])[1])
-    claim.is_replay = true
-    table.insert(claims, claim)
-    crawl.replays = crawl.replays - 1
-  end
-end
-
----@param database su.Database
----@param crawl su.SqliteCrawl
----@param work su.Work
----@return su.Claim[]
-local function claim(database, crawl, work)
-  local claims = {}
-  local allowed = (work.max_pages or SPAN) - crawl.started
-  local replays = math.min(work.want_replays or 0, crawl.replays, allowed)
-  if replays > 0 then
-    claim_replays(database, crawl, replays, claims)
-  end
-  -- Under a limit the kept pages count first, or every run would buy others in their place.
-  local held_back = work.max_pages and (claims[1] or crawl.replays > 0)
-  local count = held_back and 0 or math.min(work.want, crawl.waiting, allowed)
-  if count > 0 then
-    local not_replay = crawl.finds_replays and " AND id NOT IN (SELECT id FROM replays)" or ""
-    local sql = CLAIM .. " WHERE id > ? AND " .. WAITING .. not_replay .. " ORDER BY id LIMIT ?"
-    for _, row in ipairs(database:run(sql, crawl.cursor, count)) do
-      table.insert(claims, claim_of(database, row))
-      crawl.cursor = row[1]
-    end
-    crawl.waiting = crawl.waiting - count
-  end
-  crawl.started = crawl.started + #claims
-  crawl.held = crawl.held + #claims - #work.outcomes
-  return claims
-end
-
 ---@param self su.SqliteStore
----@param crawl? su.SqliteCrawl
+---@param queue? su.SqliteQueue
 ---@param work su.Work
 ---@param step su.Step
-local function commit(self, crawl, work, step)
+local function commit(self, queue, work, step)
   local database = self.database
   for _, answer in ipairs(work.saves or {}) do
     save(database, answer)
@@ -318,44 +189,35 @@ local function commit(self, crawl, work, step)
   if work.released then
     database:run("UPDATE inbox SET released = ?1 WHERE released < ?1", work.released)
   end
-  if not crawl then
+  if not queue then
     return
   end
   for _, outcome in ipairs(work.outcomes) do
     finish(database, outcome, work.records_printed)
     for _, offer in ipairs(outcome.links) do
-      admit(database, crawl, offer)
+      admit(database, queue, offer)
     end
   end
   for index, offer in ipairs(work.offers) do
-    local tag, old_key = admit(database, crawl, offer)
+    local tag, old_key = admit(database, queue, offer)
     if tag then
-      tag = old_key and tag or tag_of(database, crawl.number, offer.key)
+      tag = old_key and tag or tag_of(database, queue.number, offer.key)
       table.insert(step.conflicts, { index = index, tag = tag, old_key = old_key })
     end
   end
-  if (work.rows_read or 0) > crawl.rows_read then
-    crawl.rows_read = work.rows_read
-    self:set_note("read " .. crawl.number, tostring(work.rows_read))
+  if work.offers[1] and work.rows_read > self:rows_read(queue.number) then
+    self:set_note("read " .. queue.number, tostring(work.rows_read))
   end
-  step.claims = claim(database, crawl, work)
+  queue:claim(work, step)
 end
 
 function Store:sync(number, work)
   self.has_answers = self.has_answers or (work.saves or {})[1] ~= nil
-  if number and not self.crawls[number] then
-    self.crawls[number] = self:begin(number, work.want_replays ~= nil)
+  if number and not self.queues[number] then
+    self.queues[number] = Queue.open(self.database, number, work.want_replays ~= nil)
   end
-  local crawl = self.crawls[number]
   local step = { claims = {}, conflicts = {} }
-  self.database:transaction(commit, self, crawl, work, step)
-  if crawl then
-    local allowed = math.max(0, (work.max_pages or SPAN) - crawl.started)
-    step.replays = math.min(crawl.replays, allowed)
-    step.waiting = math.min(crawl.waiting, allowed - step.replays)
-    step.unfinished = step.replays + step.waiting + crawl.held
-    step.full = crawl.last - crawl.base >= (work.max_pages or SPAN)
-  end
+  self.database:transaction(commit, self, self.queues[number], work, step)
   return step
 end
 
@@ -439,7 +301,7 @@ end
 ---@param others integer[]
 function Store:yield_to_this_run(others)
   local begun = {}
-  for number in pairs(self.crawls) do
+  for number in pairs(self.queues) do
     table.insert(begun, number)
   end
   self.database:transaction(function()
