@@ -70,6 +70,13 @@ function errors.stops_work(kind)
   return kind == "budget" or (errors.kinds[kind] or {}).outcome == "closed"
 end
 
+--- Whether the request was left undone through no fault of its own.
+---@param err su.Error
+---@return boolean
+function errors.interrupts(err)
+  return err.kind == "cancelled" or err.outage ~= nil or errors.stops_work(err.kind)
+end
+
 ---@param err su.Error
 ---@return string
 function Error.__tostring(err)

@@ -7,6 +7,7 @@ local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
 local scheduler = require "su.runtime.scheduler"
 local status = require "su.cli.status"
+local summary = require "su.cli.summary"
 
 local command = {}
 
@@ -38,15 +39,15 @@ function command.run(args)
       options.misuse("export needs --store redis://HOST:PORT#JOB; any other job writes its output as it goes")
     end
     local store = status.open_store(args) --[[@as su.RedisStore]]
-    local unfinished = store:status().unfinished
+    local state = store:status()
     local destination = Destination.open(args.output)
     local fine, problem = pcall(write, store, destination, args.fresh)
     destination:close(not fine)
     if not fine then
       error(problem, 0)
     end
-    if unfinished > 0 then
-      scheduler.report(("the job is not finished: %d pages are still to do"):format(unfinished))
+    if state.unfinished > 0 or state.input_unread then
+      scheduler.report("the job is not finished: " .. summary.counts(state))
     end
   end)
 end

@@ -34,6 +34,8 @@ end
 local function code_of_finished(job, failures)
   if tasks.unobserved_failures > 0 then
     return outcome.SCRIPT_ERROR
+  elseif job.run.outage or job.run.input_unread then
+    return outcome.STOPPED
   end
   local code = outcome.of_failures(failures)
   if code == outcome.DONE and job.pages_missing > 0 then

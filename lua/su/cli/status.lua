@@ -43,7 +43,7 @@ function command.run(args)
     if args.json then
       return print(require("su.json").encode(status))
     end
-    local line = ("%d done, %d failed, %d to do"):format(status.done, status.failed, status.unfinished)
+    local line = summary.counts(status)
       .. (status.workers and (" (%d of them claimed); %d workers"):format(status.held, status.workers) or "")
     io.stdout:write(summary.text { lines = { line }, groups = summary.groups(Job.failures_of(store)) })
   end)

@@ -1,5 +1,6 @@
 --- The closing summary.
 local Progress = require "su.cli.progress"
+local Template = require "su.request.template"
 local outcome = require "su.cli.outcome"
 local counters = require "su.request.counters"
 local messages = require "su.util.messages"
@@ -30,6 +31,13 @@ function summary.groups(failures)
   return groups
 end
 
+---@param status su.JobStatus
+---@return string
+function summary.counts(status)
+  return ("%d done, %d failed, %d to do%s"):format(
+    status.done, status.failed, status.unfinished, status.input_unread and ", and input that is not read yet" or "")
+end
+
 ---@param seconds number
 ---@return string
 local function spending(seconds)
@@ -57,6 +65,15 @@ function summary.warnings(job)
   local lines = {}
   if job.old_output_stays and job.had_output then
     table.insert(lines, ("%s stays as it was: %s"):format(job.destination.path, job.old_output_stays))
+  end
+  local outage = job.run.outage
+  if outage then
+    local what = outage.outage == "site" and Template.site_of(outage.url or "") or "the API"
+    local text = ("gave up waiting for %s (%s: %s)"):format(what, outage.kind, outage.message)
+    table.insert(lines, messages.shorten(messages.printable(text), 300))
+  end
+  if job.run.input_unread then
+    table.insert(lines, "a worker stopped before it had read all its input; run it again, with a file of the same name")
   end
   if job.pages_missing > 0 then
     table.insert(lines, ("the replay lacks %s; go on without --replay"):format(counted(job.pages_missing, "page")))
@@ -96,8 +113,8 @@ function summary.gather(job, progress, failures, code)
     lines[1] = spending(progress.seconds or 0)
   end
   if status and (path or job.is_shared) and not (job.options.fresh and job.old_output_stays) then
-    table.insert(lines, ("%s: %d done, %d failed, %d to do%s"):format(
-      path or "the job", status.done, status.failed, status.unfinished, job.resumed and " (resumed)" or ""))
+    local resumed = job.resumed and " (resumed)" or ""
+    table.insert(lines, ("%s: %s%s"):format(path or "the job", summary.counts(status), resumed))
     lines[#lines + 1] = advice(job, code)
   elseif status and job.stopped and not path then
     table.insert(lines, "The run stopped before the end of its input.")

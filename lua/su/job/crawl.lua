@@ -7,20 +7,13 @@ local Links = require "su.job.links"
 local Rows = require "su.job.rows"
 local Visit = require "su.job.visit"
 local counters = require "su.request.counters"
+local demand = require "su.job.demand"
 local errors = require "su.errors"
 local json = require "su.json"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
-
---- A page must stay until no row can come for it. Where pages are not to be kept, the input is read this far ahead.
-local ROWS_AHEAD_IF_DROPPING = 1000000
-
---- A replay reads on until it has met this many rows that the job lacks.
-local ROWS_AHEAD_IN_REPLAY = 256
-
-local MOST_REPLAYS, REPLAY_BYTES = 32, 8 * 2 ^ 20
 
 ---@class su.Crawl
 ---@field recipe su.Recipe
@@ -29,16 +22,18 @@ local MOST_REPLAYS, REPLAY_BYTES = 32, 8 * 2 ^ 20
 ---@field links su.Links
 ---@field handlers su.Handlers
 ---@field result su.CrawlResult
----@field private batch su.Batch
----@field private feeder su.Feeder
----@field private rows su.Rows
+---@field batch su.Batch
+---@field feeder su.Feeder
+---@field rows su.Rows
 ---@field private note su.CrawlNote
 ---@field private templates table<string, su.Template>
----@field private step su.Step The store's last word.
----@field private keeps_pages boolean
+---@field step su.Step The store's last word.
+---@field keeps_pages boolean
 ---@field private reruns boolean All its handlers run again.
----@field private rows_read_before integer By earlier runs.
----@field private replaying integer Visits with kept answers that are not finished.
+---@field rows_read_before integer By earlier runs.
+---@field replaying integer Visits with kept answers that are not finished.
+---@field sites_given_up table<string, true> Their outages have outlasted the patience.
+---@field private has_told_end? boolean The store knows that no more rows will come from here.
 ---@field private problem? any
 local Crawl = {}
 Crawl.__index = Crawl
@@ -105,6 +100,9 @@ function Crawl:conclude(visit)
     local counter = visit.err and "failed" or "done"
     self.result[counter] = self.result[counter] + 1
     table.insert(work.outcomes, visit)
+  elseif visit.interrupted == "site" then
+    self.sites_given_up[Links.site_of(visit.link)] = true
+    table.insert(work.returns, visit.ticket)
   elseif visit.interrupted ~= "cancelled" then
     self:stop_for(visit.interrupted)
   elseif self.job.is_shared and not self.job.run.interrupted then
@@ -121,8 +119,8 @@ end
 function Crawl:fail(visit, err)
   local stops = errors.stops_work(err.kind)
   -- In a fleet, a worker that can still send gets it.
-  if err.kind == "cancelled" or stops and self.job.is_shared then
-    visit.interrupted = err.kind
+  if err.kind == "cancelled" or err.outage or stops and self.job.is_shared then
+    visit:interrupt(err)
     return self:conclude(visit)
   elseif stops then
     self:stop_for(err.kind)
@@ -184,47 +182,9 @@ function Crawl:begin(claim, keep)
 end
 
 --- Whether it takes on nothing more.
----@private
 ---@return boolean
 function Crawl:is_halted()
   return self.job.run.interrupted or self.problem ~= nil or self.result.stopped ~= nil and not self.reruns
-end
-
---- After a stop for money, the kept pages are still handled, so that the output has all that was paid for.
----@private
----@return integer new
----@return integer replays
-function Crawl:wanted()
-  if self:is_halted() then
-    return 0, 0
-  end
-  local room = self.batch:room() - self.handlers.unfinished
-  local most = math.max(1, math.min(MOST_REPLAYS, math.floor(REPLAY_BYTES / self.batch.page_bytes)))
-  local replays = math.max(0, math.min(most, most + room))
-  if self.result.stopped or self.job.options.replay or self.recipe.max_pages and self.replaying > 0 then
-    return 0, replays
-  end
-  return math.max(0, room), replays
-end
-
----@private
----@param want integer
----@return boolean
-function Crawl:wants_rows(want)
-  if self:is_halted() then
-    return false
-  elseif self.rows.count < self.rows_read_before then
-    return true
-  elseif self.result.stopped or self.step.full then
-    return false
-  end
-  local job, ahead = self.job, want
-  if job.options.replay then
-    ahead = self.feeder.is_finite and math.huge or ROWS_AHEAD_IN_REPLAY
-  elseif not (self.keeps_pages or job.output.holds_pages) and (job.kept.durable or self.feeder.is_finite) then
-    ahead = ROWS_AHEAD_IF_DROPPING
-  end
-  return self.step.waiting + self.step.replays < ahead
 end
 
 ---@private
@@ -233,23 +193,33 @@ function Crawl:has_all_rows()
   return self.feeder.done == true and not self.feeder.rows[1] and not self.rows:has_offers(not self.feeder.problem)
 end
 
+--- Whether the job has all that it needs of this input.
+---@private
+---@return boolean
+function Crawl:has_ended_input()
+  return self:has_all_rows() and not self.feeder.problem or self.step.full
+end
+
 --- Commits what has happened, offers rows, and starts what there is room for.
 ---@private
 ---@param only_offer? boolean
 function Crawl:sync(only_offer)
   local job, feeder, rows = self.job, self.feeder, self.rows
   local work = job:work_of(self.note.number)
-  local want, want_replays = self:wanted()
+  local want, want_replays = demand.visits(self)
   local rows_may_come = not (self:has_all_rows() or job.output.holds_pages)
-  local input_ended = feeder.done and not feeder.problem and not feeder.rows[1]
-  work.offers = rows:offers(self:wants_rows(want) and feeder:take() or {}, input_ended)
+  local has_ended, input_ended = self:has_ended_input(), feeder:has_ended()
+  work.offers = rows:offers(demand.rows(self, want) and feeder:take() or {}, input_ended)
   work.rows_read = rows.count
+  work.input = rows.count > 0 and { id = feeder.name, ended = has_ended } or nil
   work.max_pages = self.recipe.max_pages
+  work.site_room, work.other_site_room = demand.by_site(self)
   work.want = only_offer and 0 or want
   work.want_replays = job.resumed and (only_offer and 0 or want_replays) or nil
   self.step = job:sync(self.note.number)
   self:stand_still_if_closed()
   rows:resolve(work.offers, self.step.conflicts)
+  self.has_told_end = work.input == nil or work.input.ended
   self.result.duplicates = rows.repeats
   self.result.unfinished = self.step.unfinished
   for _, claim in ipairs(self.step.claims) do
@@ -289,12 +259,14 @@ function Crawl:has_work()
   local work = job:work_of(self.note.number)
   if work.outcomes[1] or work.returns[1] or job.is_shared and job.kept:has_unsaved() then
     return true
-  elseif self.rows:has_offers(self.feeder.done and not self.feeder.problem and not self.feeder.rows[1]) then
+  elseif self.rows:has_offers(self.feeder:has_ended()) then
+    return true
+  elseif job.is_shared and not self.has_told_end and self:has_ended_input() then
     return true
   end
-  local want, want_replays = self:wanted()
+  local want, want_replays = demand.visits(self)
   return want > 0 and step.waiting > 0 or want_replays > 0 and step.replays > 0
-    or self.feeder.rows[1] ~= nil and self:wants_rows(want)
+    or self.feeder.rows[1] ~= nil and demand.rows(self, want)
 end
 
 --- Asked when nothing is left to do for now.
@@ -306,8 +278,11 @@ function Crawl:is_over()
   elseif self:is_halted() then
     return true
   end
-  local has_input = self.feeder.done or not self:wants_rows(math.max(1, (self:wanted())))
-  return has_input and (not self.job.is_shared or self.step.unfinished == 0)
+  local has_input = self.feeder.done or not demand.rows(self, math.max(1, (demand.visits(self))))
+  if not (has_input and self.job.is_shared) then
+    return has_input
+  end
+  return self.step.unfinished == 0 and self.step.input ~= "being read" or next(self.sites_given_up) ~= nil
 end
 
 --- Kept pages are handled in their first order only if the rows that were there then are there again.
@@ -343,7 +318,7 @@ function Crawl:loop()
     if handlers.arrived.size == 0 and not self:has_work() then
       if self:is_over() then
         return
-      elseif self:wanted() > 0 then
+      elseif demand.visits(self) > 0 then
         job.store:watch(self.note.number, on_change)
       end
       if not batch.values then
@@ -377,7 +352,7 @@ function Crawl:find_in_job()
     links = self.links,
   }, recipe.keep_pages ~= false, recipe.rerun ~= false)
   self.keeps_pages = job.kept.keep_all and recipe.keep_pages ~= false
-  self.links:resume(self.note)
+  self.links:resume(self.note, job.is_shared)
   self.rows = Rows.new(job, self.links, self.note.number)
   self.rows_read_before = job.is_shared and 0 or (job.store --[[@as su.SqliteStore]]):rows_read(self.note.number)
   job.destination.columns = recipe.columns or feeder:leading_columns()
@@ -394,6 +369,11 @@ function Crawl:complete()
     return
   end
   self:loop()
+  if next(self.sites_given_up) then
+    self:stop_for("outage")
+  elseif self.step.input == "unread" then
+    self:stop_for("input")
+  end
   job.destination.columns = self.recipe.columns or self.feeder:leading_columns()
   job.rows_edited = job.rows_edited + self.rows.edited
   if job.options.replay then
@@ -417,11 +397,12 @@ function Crawl.run(recipe, client, job)
     client = client,
     job = job,
     links = Links.new(recipe),
-    batch = Batch.new(client),
+    batch = Batch.new(client, true),
     templates = setmetatable({}, { __mode = "v" }),
     step = { claims = {}, conflicts = {}, waiting = 0, replays = 0, unfinished = 0, full = false },
     result = { done = 0, failed = 0, duplicates = 0, unfinished = 0 },
     replaying = 0,
+    sites_given_up = {},
   }, Crawl)
   self.handlers = Handlers.new(self)
   self.feeder = Feeder.new(recipe.start, function(link)
@@ -442,6 +423,7 @@ function Crawl.run(recipe, client, job)
   if run.interrupted then
     self.result.stopped = "interrupted"
   end
+  run.input_unread = run.input_unread or self.result.stopped == "input"
   job.stopped = job.stopped or problem ~= nil or self.result.stopped ~= nil
   local outer = (tasks.running() or {}).context -- the visit whose handler runs this crawl
   if outer and self.result.stopped then

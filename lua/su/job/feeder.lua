@@ -23,6 +23,7 @@ local LINK_FIELDS = {
 ---@field problem? any What the source raised.
 ---@field task su.Task
 ---@field path? string
+---@field name string Tells it from the inputs of a fleet's other workers, wherever its file lies.
 ---@field is_finite boolean
 ---@field private start any
 ---@field private count integer
@@ -93,6 +94,7 @@ function Feeder.new(start, check, reader)
   end
   local path = Feeder.sources[start] and Feeder.sources[start].path
   local self = { start = start, path = path, is_finite = type(start) == "table" or path ~= nil, rows = {}, count = 0 }
+  self.name = (path or ""):match("[^/]*$")
   setmetatable(self, Feeder)
   self.task = tasks.spawn(function()
     local fine, problem = pcall(self.read, self, check, reader)
@@ -103,6 +105,12 @@ function Feeder.new(start, check, reader)
     scheduler.wake(reader)
   end)
   return self
+end
+
+--- Whether the source has come to its end, and all its rows are taken.
+---@return boolean
+function Feeder:has_ended()
+  return self.done == true and not self.problem and not self.rows[1]
 end
 
 ---@return su.Link[]

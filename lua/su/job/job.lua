@@ -289,11 +289,12 @@ end
 function Job.request_started() end
 
 function Job:request_ended(request)
-  local kind = request.err and request.err.kind
+  local err = request.err
   if request.page then
     self.pages = self.pages + 1
-  elseif kind == "cancelled" or kind and errors.stops_work(kind) then
+  elseif err and errors.interrupts(err) then
     self.stopped = true
+    self.run.outage = err.outage and err or self.run.outage
   end
 end
 

@@ -87,7 +87,7 @@ local PASSING_KINDS = { tls = true, overloaded = true }
 function Kept.class_of(err)
   if err.billed == true then
     return "billed"
-  elseif not err.billed and (err.retryable or PASSING_KINDS[err.kind] or errors.stops_work(err.kind)) then
+  elseif not err.billed and (err.retryable or PASSING_KINDS[err.kind] or errors.interrupts(err)) then
     return "passing"
   end
   return "lasting"
@@ -259,7 +259,7 @@ function Kept:keep_result(ref, result)
     if not (paid and paid.answer == result.answer and paid.attempts == result.attempts) then
       self:keep(ref, result)
     end
-  elseif not errors.stops_work(err.kind) and (self.keep_all or Kept.class_of(err) ~= "passing") then
+  elseif not errors.interrupts(err) and (self.keep_all or Kept.class_of(err) ~= "passing") then
     local own = { answer = result.answer, source = result.source, attempts = result.attempts, err = errors.copy(err) }
     self:keep(ref, own, Kept.class_of(err))
   end

@@ -29,11 +29,13 @@ local options = require "su.util.options"
 ---@field spec? string Without one, the key only counts as seen.
 ---@field page? string The key of its answer.
 ---@field plain? string
+---@field site? string
 ---@field repeats? string The key of the first row with this request.
 
 ---@class su.Links
 ---@field private base su.Wish What the crawl said of all its requests when it first ran.
 ---@field private has_old_keys? boolean
+---@field private names_sites? boolean
 ---@field canonical? fun(url: string): string
 ---@field private sites? { name: string, port?: string }[]
 ---@field private base_wish string
@@ -149,7 +151,9 @@ end
 
 --- Takes up the keys that the job has given this crawl so far.
 ---@param note su.CrawlNote
-function Links:resume(note)
+---@param names_sites boolean For a store that cannot tell a link's site itself.
+function Links:resume(note, names_sites)
+  self.names_sites = names_sites
   self.base = note.base
   self.base_wish = identity.of_wish({}, note.base)
   self.has_old_keys = note.has_old_keys
@@ -243,6 +247,7 @@ function Links:offer(link, tag)
   else
     offer.page = offer.key
   end
+  offer.site = self.names_sites and Links.site_of(link) or nil
   if self.has_old_keys then
     offer.old_keys = { Links.old_key(link), Links.old_key(link, (self:identify(link))) }
   end

@@ -19,7 +19,14 @@ local store = {}
 ---@field close fun(self: any)
 
 ---@alias su.StoredFailure { crawl: integer, error: string, records: string, again: boolean }
----@alias su.JobStatus { done: integer, failed: integer, unfinished: integer, held?: integer, workers?: integer }
+
+---@class su.JobStatus
+---@field done integer
+---@field failed integer
+---@field unfinished integer
+---@field held? integer
+---@field workers? integer
+---@field input_unread? boolean
 
 --- How a visit ended.
 ---@class su.Outcome
@@ -42,6 +49,9 @@ local store = {}
 ---@field returns any[] Tickets to be claimed afresh, if they are still ours.
 ---@field want integer How many visits to claim.
 ---@field want_replays? integer And how many whose answers are kept, if those are to be told apart.
+---@field site_room? table<string, integer> How many of them may be of each of these sites.
+---@field other_site_room? integer And of any other.
+---@field input? { id: string, ended: boolean } This worker's.
 ---@field max_pages? integer
 ---@field rows_read? integer
 ---@field saves? su.KeptAnswer[]
@@ -60,7 +70,8 @@ local store = {}
 ---@class su.Step
 ---@field claims su.Claim[]
 ---@field conflicts su.Conflict[] The offers whose keys had been seen.
----@field waiting integer Not claimed by anybody, and not counted in `replays`.
+---@field waiting integer Not claimed by anybody, not counted in `replays`, and of a site that may have room.
+---@field input? "read"|"being read"|"unread" Those of all the workers.
 ---@field replays integer
 ---@field unfinished integer
 ---@field full boolean max_pages is reached.

@@ -46,7 +46,7 @@ end
 ---@field err? su.Error
 ---@field is_replay? boolean
 ---@field open_requests integer Of its handler's own.
----@field interrupted? string The kind of error that stopped one of those, through no fault of the request.
+---@field interrupted? string Why it is left undone: the kind of an error, "outage", or "site" for that of a site.
 ---@field over? boolean
 ---@field private own_scope? su.Scope
 ---@field package document? su.Node
@@ -120,10 +120,16 @@ function Visit:request_started(ref)
   self.crawl.handlers:watch(nil)
 end
 
+--- It is left undone through no fault of its own.
+---@param err su.Error
+function Visit:interrupt(err)
+  self.interrupted = self.interrupted or err.outage == "site" and "site" or err.outage and "outage" or err.kind
+  self.crawl.job.run.outage = err.outage and err or self.crawl.job.run.outage
+end
+
 function Visit:request_ended(request)
-  local kind = request.err and request.err.kind
-  if kind == "cancelled" or kind and errors.stops_work(kind) then
-    self.interrupted = self.interrupted or kind
+  if request.err and errors.interrupts(request.err) then
+    self:interrupt(request.err)
   end
   self.open_requests = self.open_requests - 1
   if self.open_requests == 0 and not self.over then

@@ -10,6 +10,8 @@
 ---@field jobs table<su.Job, true> Those that are open: that one, and those of recipes with an output of their own.
 ---@field started_anew table<string, true> The places of those that --fresh has dealt with.
 ---@field interrupted? boolean Set at the first Ctrl-C, after which the engine sends nothing more.
+---@field outage? su.Error One that has outlasted the patience, and has left work undone.
+---@field input_unread? boolean A job in Redis lacks rows that another worker had.
 ---@field crawls table<su.Crawl, true> Those that are running.
 ---@field latest_crawl? su.Crawl
 local Run = {}
