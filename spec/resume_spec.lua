@@ -31,6 +31,21 @@ describe("a job #binary", function()
       su.emit { url = "after" }]])
     -- The machine's gate would rightly hold the dead run's slots for a while, and most kills would hit a waiting run.
     local words, kills = { "--gate", "process", "--concurrency", slots, "-o", "out.jsonl", recipe }, 0
+    -- A run may buy again what several kills had in flight, so each page is charged to the kill that lost it.
+    local last_round, lost = {}, {}
+    local function charge(round, count)
+      local log = sim:log()
+      for index = #log - count + 1, #log do
+        local url = log[index].params.url
+        local earlier = last_round[url]
+        last_round[url] = round
+        if earlier then
+          assert.not_equal(round, earlier)
+          lost[earlier] = (lost[earlier] or 0) + 1
+          assert.at_most(slots, lost[earlier])
+        end
+      end
+    end
     math.randomseed(5)
     for round = 1, 100 do
       local before, process = sim:stats(), sim:start(words)
@@ -40,7 +55,7 @@ describe("a job #binary", function()
       system.sleep(math.random() * 0.06)
       kills = kills + (process:signal("kill"):wait().code == 137 and 1 or 0)
       system.eventually(function() return sim:stats().in_flight == 0 end)
-      assert.at_most(slots, sim:stats().billed_twice - before.billed_twice)
+      charge(round, sim:stats().requests - before.requests)
     end
     assert.same({ 100, 0 }, { kills, sim:run(words).code })
     assert.same({ ok = 12002 }, jobs.outcomes(output()))
