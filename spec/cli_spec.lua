@@ -46,7 +46,7 @@ describe("su-lua #binary", function()
       ["%-%-replay needs"] = { "fetch", "--sim", "--replay", url },
       ["no job at none.jsonl.job"] = { "fetch", "--sim", "--replay", "-o", "none.jsonl", url },
       ["give one of them"] = { "fetch", "--sim", "--replay", "--fresh", "-o", "none.jsonl", url },
-      ["not supported"] = { "fetch", "--sim", "--gate", "rediss://:hunter22@localhost", url },
+      ["or rediss:// for TLS"] = { "fetch", "--sim", "--gate", "rediss://:hunter22@localhost/x", url },
     } do
       local process = su_lua(words)
       assert.matches(pattern, process:err())

@@ -29,7 +29,7 @@ http {
 END
 "$su_lua" sim --limit 30 --latency 0.2 > /dev/null &
 nginx -e stderr -p . -c front.conf &
-redis-server --bind 192.0.2.2 --protected-mode no --save '' > /dev/null &
+"${SU_REDIS_SERVER:-redis-server}" --bind 192.0.2.2 --protected-mode no --save '' > /dev/null &
 until curl -sf --cacert "$3" https://192.0.2.1/_sim/stats && redis-cli -h 192.0.2.2 ping; do sleep 0.05; done > /dev/null 2>&1
 
 for host in 1 2 3; do

@@ -184,14 +184,39 @@ function Redis:cli(...)
   return system.check(system.words({ "redis-cli", "-p", self.port }, { ... }))
 end
 
+-- SU_REDIS_SERVER names another server to test with, such as Valkey.
 function servers.redis(flags)
   local port, folder = system.free_port(), system.path()
   system.check { "mkdir", folder }
+  local program = os.getenv("SU_REDIS_SERVER") or "redis-server"
   local command =
-    system.words({ "redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", "" }, flags or {})
+    system.words({ program, "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", "" }, flags or {})
   local redis = setmetatable({ port = port, url = "redis://127.0.0.1:" .. port, command = command }, Redis)
   redis:start()
   return redis
+end
+
+-- Its `url` is that of its TLS port, and `cacert` is its certificate, which is made out to `name`.
+function servers.redis_with_tls(name)
+  local port, certificate, key = system.free_port(), servers.certificate(name)
+  local redis = servers.redis {
+    "--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no",
+  }
+  await_port(port, redis.process)
+  redis.url, redis.cacert = "rediss://localhost:" .. port, certificate
+  return redis
+end
+
+-- One address in front of a Redis, which `point_at` changes for new connections. See relay.lua.
+function servers.relay(redis, bytes_per_second)
+  local port, target = system.free_port(), system.path()
+  local relay = { url = "redis://127.0.0.1:" .. port }
+  function relay.point_at(server)
+    assert(os.rename(system.write(nil, tostring(server.port)), target))
+  end
+  relay.point_at(redis)
+  await_port(port, system.start { "lua5.4", system.root .. "/spec/support/relay.lua", port, target, bytes_per_second })
+  return relay
 end
 
 return servers

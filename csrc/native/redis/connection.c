@@ -1,138 +1,228 @@
-/* Runs hiredis's asynchronous client on the engine's poller. */
+/* Commands and their replies, in order, over a socket. hiredis writes and parses the protocol. */
 #include "native/redis/connection.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static void set_problem(struct su_connection *connection, const char *problem) {
-    if (!connection->problem[0])
-        snprintf(connection->problem, sizeof connection->problem, "%.*s", SU_PROBLEM_SIZE - 1, problem);
+enum { SEND_SIZE = 64 << 10, RECEIVE_SIZE = 64 << 10 };
+
+static const char CLOSED[] = "the connection was closed";
+
+struct su_command {
+    su_reply_callback *callback; /* NULL for a command that sets the connection up */
+    void *data;
+    char *bytes;
+    size_t size, sent;
+    STAILQ_ENTRY(su_command) entry;
+};
+
+static void finish(struct su_command *command, redisReply *reply, const char *problem) {
+    if (command->callback)
+        command->callback(command->data, reply, problem);
+    else
+        freeReplyObject(reply);
+    redisFreeCommand(command->bytes);
+    free(command);
 }
 
-static void set_events(struct su_connection *connection, int events) {
-    if (events == connection->events)
+/* The callbacks come last, since they may open the connection again. */
+static void fail(struct su_connection *connection, const char *problem) {
+    if (!su_connection_is_open(connection))
         return;
-    connection->events = events;
-    su_poller_watch(connection->poller, connection->fd, events, &connection->watch);
+    struct su_commands failed = STAILQ_HEAD_INITIALIZER(failed);
+    STAILQ_CONCAT(&failed, &connection->unanswered);
+    STAILQ_CONCAT(&failed, &connection->unsent);
+    su_poller_set_timeout(connection->socket.poller, &connection->deadline, SU_NEVER);
+    su_socket_close(&connection->socket);
+    redisReaderFree(connection->reader);
+    connection->reader = NULL;
+    connection->closes++;
+    for (struct su_command *command = STAILQ_FIRST(&failed), *next; command; command = next) {
+        next = STAILQ_NEXT(command, entry);
+        finish(command, NULL, problem);
+    }
 }
 
-static void add_read(void *connection) {
-    set_events(connection, ((struct su_connection *)connection)->events | SU_READ);
+static void note_progress(struct su_connection *connection) {
+    bool busy = su_connection_is_busy(connection);
+    connection->backlog = busy ? su_socket_backlog(&connection->socket) : 0;
+    su_poller_set_timeout(connection->socket.poller, &connection->deadline, busy ? connection->timeout : SU_NEVER);
 }
 
-static void drop_read(void *connection) {
-    set_events(connection, ((struct su_connection *)connection)->events & ~SU_READ);
-}
-
-static void add_write(void *connection) {
-    set_events(connection, ((struct su_connection *)connection)->events | SU_WRITE);
-}
-
-static void drop_write(void *connection) {
-    set_events(connection, ((struct su_connection *)connection)->events & ~SU_WRITE);
-}
-
-/* hiredis calls this as it frees the connection, whoever asked for that. */
-static void on_gone(void *pointer) {
-    struct su_connection *connection = pointer;
-    set_events(connection, 0);
-    su_poller_set_timeout(connection->poller, &connection->deadline, SU_NEVER);
-    connection->context = NULL;
-    connection->unanswered = 0;
-}
-
-static void on_ready(struct su_watch *watch, int fd, int events) {
-    struct su_connection *connection = SU_OWNER(watch, struct su_connection, watch);
-    (void)fd;
-    if (events & SU_READ)
-        redisAsyncHandleRead(connection->context);
-    if ((events & SU_WRITE) && connection->context)
-        redisAsyncHandleWrite(connection->context);
-}
-
+/* The kernel takes megabytes at once, so on a slow link the only sign of progress may be that its backlog shrinks. */
 static void on_deadline(struct su_timer *timer) {
     struct su_connection *connection = SU_OWNER(timer, struct su_connection, deadline);
-    set_problem(connection, "no answer");
+    int backlog = su_socket_backlog(&connection->socket);
+    if (backlog > 0 && backlog < connection->backlog)
+        note_progress(connection);
+    else
+        fail(connection, "no answer");
+}
+
+/* A command waits for those that set the connection up, or it might run as another user or in another database. */
+static struct su_command *next_to_send(struct su_connection *connection) {
+    struct su_command *next = STAILQ_FIRST(&connection->unsent);
+    const struct su_command *oldest = STAILQ_FIRST(&connection->unanswered);
+    return next && next->callback && oldest && !oldest->callback ? NULL : next;
+}
+
+static void send_commands(struct su_connection *connection) {
+    bool moved = false;
+    for (struct su_command *command = next_to_send(connection); command; command = next_to_send(connection)) {
+        size_t size = MIN(command->size - command->sent, SEND_SIZE);
+        ssize_t sent = su_socket_send(&connection->socket, command->bytes + command->sent, size);
+        if (sent < 0) {
+            fail(connection, CLOSED);
+            return;
+        }
+        if (sent == 0)
+            break;
+        moved = true;
+        command->sent += sent;
+        if (command->sent == command->size) {
+            STAILQ_REMOVE_HEAD(&connection->unsent, entry);
+            STAILQ_INSERT_TAIL(&connection->unanswered, command, entry);
+        }
+    }
+    if (moved || !su_timer_is_set(&connection->deadline))
+        note_progress(connection);
+    su_socket_want_write(&connection->socket, next_to_send(connection) != NULL);
+}
+
+/* After a fail-over, only a new connection reaches the new primary. Before Redis 7, a script's error has a prefix. */
+static bool is_from_replica(const char *error) {
+    return strstr(error, "READONLY ") || strstr(error, "MASTERDOWN ") || strstr(error, "UNBLOCKED ");
+}
+
+static void take_reply(struct su_connection *connection, redisReply *reply) {
+    struct su_command *command = STAILQ_FIRST(&connection->unanswered);
+    bool is_error = reply->type == REDIS_REPLY_ERROR;
+    if (is_error && (!command || !command->callback || is_from_replica(reply->str))) {
+        fail(connection, reply->str);
+        freeReplyObject(reply);
+    } else if (command) {
+        STAILQ_REMOVE_HEAD(&connection->unanswered, entry);
+        finish(command, is_error ? NULL : reply, is_error ? reply->str : NULL);
+        if (is_error)
+            freeReplyObject(reply);
+    } else if (connection->on_message) {
+        connection->on_message(connection->message_data, reply, NULL);
+    } else {
+        freeReplyObject(reply);
+    }
+}
+
+/* Returns false if the connection has been closed meanwhile. */
+static bool take_replies(struct su_connection *connection) {
+    unsigned closes = connection->closes;
+    while (connection->closes == closes) {
+        void *reply = NULL;
+        if (redisReaderGetReply(connection->reader, &reply) != REDIS_OK)
+            fail(connection, "the answer is not in Redis's protocol");
+        else if (reply)
+            take_reply(connection, reply);
+        else
+            return true;
+    }
+    return false;
+}
+
+/* Reads until it would block: what TLS has already decrypted makes no descriptor readable. */
+static void receive_replies(struct su_connection *connection) {
+    char bytes[RECEIVE_SIZE];
+    bool moved = false;
+    for (;;) {
+        ssize_t size = su_socket_receive(&connection->socket, bytes, sizeof bytes);
+        if (size == 0)
+            break;
+        if (size < 0) {
+            fail(connection, CLOSED);
+            return;
+        }
+        moved = true;
+        redisReaderFeed(connection->reader, bytes, size); /* its failure shows in the next call */
+        if (!take_replies(connection))
+            return;
+    }
+    if (moved)
+        note_progress(connection);
+}
+
+static void on_ready(struct su_socket *socket, int events) {
+    struct su_connection *connection = SU_OWNER(socket, struct su_connection, socket);
+    if (events & SU_READ)
+        receive_replies(connection);
+    if (socket->connected)
+        send_commands(connection);
+}
+
+static void on_failed(struct su_socket *socket, const char *problem) {
+    fail(SU_OWNER(socket, struct su_connection, socket), problem);
+}
+
+static bool enqueue(struct su_connection *connection, su_reply_callback *callback, void *data, int count,
+                    const char **words, const size_t *sizes) {
+    char *bytes = NULL;
+    long long size = redisFormatCommandArgv(&bytes, count, words, sizes);
+    if (size < 0)
+        return false;
+    struct su_command *command = malloc(sizeof *command);
+    if (!command) {
+        redisFreeCommand(bytes);
+        return false;
+    }
+    *command = (struct su_command){.callback = callback, .data = data, .bytes = bytes, .size = size};
+    STAILQ_INSERT_TAIL(&connection->unsent, command, entry);
+    return true;
+}
+
+static bool enqueue_setup(struct su_connection *connection) {
+    const struct su_address *address = connection->address;
+    char database[16];
+    snprintf(database, sizeof database, "%d", address->database);
+    const char *as_user[] = {"AUTH", address->user, address->password};
+    const char *as_default[] = {"AUTH", address->password};
+    const char *select[] = {"SELECT", database};
+    if (address->user[0] && !enqueue(connection, NULL, NULL, SU_COUNT(as_user), as_user, NULL))
+        return false;
+    if (!address->user[0] && address->password[0] &&
+        !enqueue(connection, NULL, NULL, SU_COUNT(as_default), as_default, NULL))
+        return false;
+    return !address->database || enqueue(connection, NULL, NULL, SU_COUNT(select), select, NULL);
+}
+
+static bool open_connection(struct su_connection *connection) {
+    connection->reader = redisReaderCreate();
+    if (connection->reader && enqueue_setup(connection) &&
+        su_socket_open(&connection->socket, &connection->address->endpoint))
+        return true;
     su_connection_close(connection);
+    return false;
 }
 
-/* A refused password or database shows in the next command's failure. */
-static void on_setup_reply(redisAsyncContext *context, void *pointer, void *connection) {
-    const redisReply *reply = pointer;
-    if (reply && reply->type == REDIS_REPLY_ERROR) {
-        set_problem(connection, reply->str);
-        redisAsyncFree(context);
-    }
+void su_connection_init(struct su_connection *connection, const struct su_address *address, struct su_poller *poller,
+                        double timeout) {
+    *connection = (struct su_connection){
+        .address = address,
+        .timeout = timeout,
+        .socket = {.poller = poller, .ready = on_ready, .failed = on_failed},
+        .deadline.fire = on_deadline,
+    };
+    STAILQ_INIT(&connection->unsent);
+    STAILQ_INIT(&connection->unanswered);
 }
 
-static bool connect_now(struct su_connection *connection) {
-    const struct su_address *address = &connection->address;
-    redisAsyncContext *context = redisAsyncConnect(address->server, address->port);
-    connection->problem[0] = '\0';
-    if (!context || context->err) {
-        set_problem(connection, context ? context->errstr : "out of memory");
-        if (context)
-            redisAsyncFree(context);
-        return false;
-    }
-    connection->context = context;
-    connection->fd = context->c.fd;
-    connection->watch.ready = on_ready;
-    connection->deadline.fire = on_deadline;
-    fcntl(connection->fd, F_SETFD, FD_CLOEXEC);
-    context->ev.data = connection;
-    context->ev.addRead = add_read;
-    context->ev.delRead = drop_read;
-    context->ev.addWrite = add_write;
-    context->ev.delWrite = drop_write;
-    context->ev.cleanup = on_gone;
-    if (address->user[0])
-        redisAsyncCommand(context, on_setup_reply, connection, "AUTH %s %s", address->user, address->password);
-    else if (address->password[0])
-        redisAsyncCommand(context, on_setup_reply, connection, "AUTH %s", address->password);
-    if (address->database)
-        redisAsyncCommand(context, on_setup_reply, connection, "SELECT %d", address->database);
-    return true;
-}
-
-bool su_connection_send(struct su_connection *connection, redisCallbackFn *callback, void *data, int count,
+bool su_connection_send(struct su_connection *connection, su_reply_callback *callback, void *data, int count,
                         const char **words, const size_t *sizes) {
-    if (!connection->context && !connect_now(connection))
+    if (!su_connection_is_open(connection) && !open_connection(connection))
         return false;
-    if (redisAsyncCommandArgv(connection->context, callback, data, count, words, sizes) != REDIS_OK) {
-        set_problem(connection, "the connection is closing");
+    if (!enqueue(connection, callback, data, count, words, sizes))
         return false;
-    }
-    connection->unanswered++;
-    if (connection->unanswered == 1)
-        su_poller_set_timeout(connection->poller, &connection->deadline, connection->reply_timeout);
+    su_socket_want_write(&connection->socket, true);
     return true;
-}
-
-bool su_connection_replied(struct su_connection *connection, const redisAsyncContext *context,
-                           const redisReply *reply) {
-    if (!reply) {
-        set_problem(connection, context->c.err ? context->c.errstr : "the connection was closed");
-        return false;
-    }
-    connection->unanswered = MAX(0, connection->unanswered - 1);
-    su_poller_set_timeout(connection->poller, &connection->deadline,
-                          connection->unanswered ? connection->reply_timeout : SU_NEVER);
-    return true;
-}
-
-void su_connection_wait(struct su_connection *connection, double deadline) {
-    struct pollfd wanted = {.fd = connection->fd, .events = POLLIN};
-    if (connection->events & SU_WRITE)
-        wanted.events |= POLLOUT;
-    int milliseconds = (int)MAX(1, (deadline - su_now()) * 1000);
-    if (poll(&wanted, 1, milliseconds) > 0)
-        on_ready(&connection->watch, connection->fd, wanted.revents == POLLOUT ? SU_WRITE : SU_READ);
 }
 
 void su_connection_close(struct su_connection *connection) {
-    if (connection->context)
-        redisAsyncFree(connection->context);
+    fail(connection, CLOSED);
 }

@@ -3,45 +3,55 @@
 #define SU_REDIS_CONNECTION_H
 
 #include "gate/backend.h"
+#include "native/redis/socket.h"
 
-#include <hiredis/async.h>
+#include <hiredis/hiredis.h>
+#include <sys/queue.h>
 
 struct su_address {
-    char server[256]; /* its name or IP address */
-    char user[128], password[512];
-    int port, database;
+    struct su_endpoint endpoint;
+    char user[128], password[4096]; /* a cloud's token is a long password */
+    int database;
 };
 
-enum { SU_PROBLEM_SIZE = 100 };
+/* Gets a reply, which it must free, or else NULL and the problem. An error that Redis sent is a problem too. */
+typedef void su_reply_callback(void *data, redisReply *reply, const char *problem);
+
+STAILQ_HEAD(su_commands, su_command);
 
 struct su_connection {
-    /* Set by the owner. */
-    struct su_address address;
-    struct su_poller *poller;
-    double reply_timeout; /* seconds without a reply, after which the connection counts as dead */
+    const struct su_address *address;
+    double timeout; /* seconds without progress, after which the connection counts as dead */
 
-    char problem[SU_PROBLEM_SIZE]; /* why the last command got no reply */
-    redisAsyncContext *context;
-    struct su_watch watch;
+    /* Optional: gets what Redis sends unasked, to a subscriber. */
+    su_reply_callback *on_message;
+    void *message_data;
+
+    struct su_socket socket;
+    redisReader *reader; /* NULL while closed */
+    struct su_commands unsent, unanswered;
     struct su_timer deadline;
-    int fd;
-    int events;     /* that hiredis waits for */
-    int unanswered; /* commands */
+    int backlog;     /* of the socket, when the deadline was set */
+    unsigned closes; /* tells whether a callback has closed it */
 };
 
-/*
- * Returns false if Redis cannot be reached. Otherwise `callback` gets the reply, or NULL if the connection fails
- * first, and must pass it to su_connection_replied().
- */
-bool su_connection_send(struct su_connection *connection, redisCallbackFn *callback, void *data, int count,
+/* `address` must outlive the connection. */
+void su_connection_init(struct su_connection *connection, const struct su_address *address, struct su_poller *poller,
+                        double timeout);
+
+/* Returns false when memory runs out. Otherwise `callback` is called once, and never from within this call. */
+bool su_connection_send(struct su_connection *connection, su_reply_callback *callback, void *data, int count,
                         const char **words, const size_t *sizes);
 
-/* Returns false if there is no reply. */
-bool su_connection_replied(struct su_connection *connection, const redisAsyncContext *context, const redisReply *reply);
+static inline bool su_connection_is_open(const struct su_connection *connection) {
+    return connection->reader != NULL;
+}
 
-/* Blocks until the connection has made some progress. Only for when the engine is stopping. */
-void su_connection_wait(struct su_connection *connection, double deadline);
+static inline bool su_connection_is_busy(const struct su_connection *connection) {
+    return !STAILQ_EMPTY(&connection->unsent) || !STAILQ_EMPTY(&connection->unanswered);
+}
 
+/* Fails the commands that are under way. */
 void su_connection_close(struct su_connection *connection);
 
 /* Returns NULL when memory runs out. */

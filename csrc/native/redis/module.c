@@ -6,14 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double REPLY_TIMEOUT = 10; /* in seconds */
+/* In seconds. A heartbeat must find a dead connection out, and make another, before its lease is over. */
+static const double REPLY_TIMEOUT = 10, HEARTBEAT_TIMEOUT = 2;
 
 /* Lasts until its engine stops. */
 struct client {
     struct su_service service;
     struct su_order opening;
     struct su_engine *engine;
+    struct su_address address;
     struct su_connection connection;
+    struct su_connection heartbeat_connection; /* so that no heartbeat waits behind a large command */
     struct su_timer heartbeat_timer;
     struct command *heartbeat;
 };
@@ -24,7 +27,7 @@ struct command {
     struct client *client;
     double every; /* seconds between heartbeats, or 0 for a command that is sent once */
     redisReply *reply;
-    char problem[SU_PROBLEM_SIZE];
+    char problem[2 * SU_PROBLEM_SIZE];
     int count;
     const char **words;
     size_t sizes[];
@@ -50,12 +53,12 @@ static void push_reply(lua_State *L, const redisReply *reply) {
 /* The reply (false for Redis's nil), or nil and what went wrong. */
 static int unpack_reply(struct su_event *event, void *L) {
     const struct command *command = SU_OWNER(event, struct command, event);
-    if (command->reply && command->reply->type != REDIS_REPLY_ERROR) {
+    if (command->reply) {
         push_reply(L, command->reply);
         return 1;
     }
     lua_pushnil(L);
-    lua_pushstring(L, command->reply ? command->reply->str : command->problem);
+    lua_pushstring(L, command->problem);
     return 2;
 }
 
@@ -65,42 +68,36 @@ static void release_command(struct su_event *event) {
     free(command);
 }
 
-static void emit_result(struct command *command) {
-    memcpy(command->problem, command->client->connection.problem, sizeof command->problem);
+static void on_reply(void *data, redisReply *reply, const char *problem) {
+    struct command *command = data;
+    command->reply = reply;
+    if (!reply)
+        snprintf(command->problem, sizeof command->problem, "%s", problem);
     su_engine_emit(command->client->engine, &command->event);
 }
 
-/* hiredis frees the reply after this call, so its content moves to one of our own. */
-static void on_reply(redisAsyncContext *context, void *pointer, void *data) {
-    struct command *command = data;
-    redisReply *reply = pointer;
-    if (su_connection_replied(&command->client->connection, context, reply))
-        command->reply = malloc(sizeof *reply);
-    if (command->reply) {
-        *command->reply = *reply;
-        *reply = (redisReply){.type = REDIS_REPLY_NIL};
-    }
-    emit_result(command);
-}
-
-static void on_heartbeat_reply(redisAsyncContext *context, void *reply, void *connection) {
-    su_connection_replied(connection, context, reply);
+static void on_heartbeat_reply(void *data, redisReply *reply, const char *problem) {
+    (void)data, (void)problem;
+    freeReplyObject(reply);
 }
 
 static void send_heartbeat(struct su_timer *timer) {
     struct client *client = SU_OWNER(timer, struct client, heartbeat_timer);
     struct command *command = client->heartbeat;
-    su_connection_send(&client->connection, on_heartbeat_reply, &client->connection, command->count, command->words,
-                       command->sizes);
-    su_timer_set(&client->connection.poller->timers, timer, su_now() + command->every);
+    if (!su_connection_is_busy(&client->heartbeat_connection))
+        su_connection_send(&client->heartbeat_connection, on_heartbeat_reply, NULL, command->count, command->words,
+                           command->sizes);
+    su_timer_set(&su_engine_poller(client->engine)->timers, timer, su_now() + command->every);
 }
 
 static void set_heartbeat(struct client *client, struct command *command) {
     free(client->heartbeat);
     client->heartbeat = command;
-    su_timer_set(&client->connection.poller->timers, &client->heartbeat_timer, SU_NEVER);
+    su_timer_set(&su_engine_poller(client->engine)->timers, &client->heartbeat_timer, SU_NEVER);
     if (command && command->count)
         send_heartbeat(&client->heartbeat_timer);
+    else
+        su_connection_close(&client->heartbeat_connection);
 }
 
 static void on_ordered(struct su_order *order) {
@@ -109,7 +106,7 @@ static void on_ordered(struct su_order *order) {
         set_heartbeat(command->client, command);
     else if (!su_connection_send(&command->client->connection, on_reply, command, command->count, command->words,
                                  command->sizes))
-        emit_result(command);
+        on_reply(command, NULL, "not enough memory");
 }
 
 /* One block holds the command, its sizes, its pointers and its words. */
@@ -172,13 +169,16 @@ static void copy_field(lua_State *L, const char *name, char *to, size_t size) {
 /* From the table on top. */
 static struct su_address check_address(lua_State *L) {
     struct su_address address;
-    copy_field(L, "host", address.server, sizeof address.server);
+    copy_field(L, "host", address.endpoint.server, sizeof address.endpoint.server);
+    copy_field(L, "cacert", address.endpoint.cacert, sizeof address.endpoint.cacert);
     copy_field(L, "user", address.user, sizeof address.user);
     copy_field(L, "password", address.password, sizeof address.password);
     lua_getfield(L, -1, "port");
     lua_getfield(L, -2, "database");
-    address.port = (int)lua_tointeger(L, -2);
-    address.database = (int)lua_tointeger(L, -1);
+    lua_getfield(L, -3, "tls");
+    address.endpoint.port = (int)lua_tointeger(L, -3);
+    address.database = (int)lua_tointeger(L, -2);
+    address.endpoint.tls = lua_toboolean(L, -1);
     return address;
 }
 
@@ -206,8 +206,10 @@ static int connect_to(lua_State *L) {
         .opening.run = on_opening,
         .heartbeat_timer.fire = send_heartbeat,
         .engine = engine,
-        .connection = {.address = address, .poller = su_engine_poller(engine), .reply_timeout = REPLY_TIMEOUT},
+        .address = address,
     };
+    su_connection_init(&client->connection, &client->address, su_engine_poller(engine), REPLY_TIMEOUT);
+    su_connection_init(&client->heartbeat_connection, &client->address, su_engine_poller(engine), HEARTBEAT_TIMEOUT);
     su_engine_order(engine, &client->opening, NULL);
     lua_pushlightuserdata(L, client);
     return 1;
@@ -226,6 +228,8 @@ SU_EXPORT int luaopen_su_native_redis(lua_State *L) {
                                          {"heartbeat", heartbeat},
                                          {"gate_backend", gate_backend},
                                          {NULL, NULL}};
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        return luaL_error(L, "cannot start libcurl");
     lua_newtable(L);
     luaL_setfuncs(L, functions, 0);
     return 1;

@@ -1,65 +1,33 @@
 --- What the Redis store runs inside Redis, so that each step is atomic. Every script is safe to repeat.
---- KEYS[1] is the prefix of the job's keys, and ARGV[1] is the worker.
-local scripts = {}
+local parts = require "su.job.redis_scripts.parts"
 
-local PRELUDE = [[
-local job, me, taken = KEYS[1], ARGV[1], 1
-local function argument()
-  taken = taken + 1
-  return ARGV[taken]
-end
-local function live_workers()
-  local count = 0
-  for _, worker in ipairs(redis.call('SMEMBERS', job .. 'workers')) do
-    count = count + redis.call('EXISTS', job .. 'worker:' .. worker)
-  end
-  return count
-end
-]]
+local PRELUDE, OLD_JOB = parts.prelude, parts.old_job
 
---- With --fresh, the job waits under another prefix until the first new page has been handled.
-local OLD_JOB = [[
-local old_job = job .. 'old:'
-local function each_key(prefix, action)
-  local names = { 'notes', 'seen', 'tags', 'records', 'failures', 'pages', 'suspects', 'shared', 'spent', 'workers' }
-  for _, number in ipairs(redis.call('SMEMBERS', prefix .. 'crawls')) do
-    for _, name in ipairs { 'queue:', 'later:', 'repeats:', 'spare:' } do
-      names[#names + 1] = name .. number
-    end
-  end
-  names[#names + 1] = 'crawls'
-  for _, name in ipairs(names) do
-    if redis.call('EXISTS', prefix .. name) == 1 then
-      action(name)
-    end
-  end
-end
-local function remove(prefix)
-  each_key(prefix, function(name) redis.call('UNLINK', prefix .. name) end)
-end
-local function move(from, to)
-  remove(to)
-  each_key(from, function(name) redis.call('RENAME', from .. name, to .. name) end)
-end
-local function restore_if_deserted()
-  if redis.call('EXISTS', old_job .. 'notes') == 1 and live_workers() == 0 then
-    move(old_job, job)
-  end
-end
-]]
+local scripts = {
+  check_server = require "su.job.redis_scripts.check_server",
+  step = require "su.job.redis_scripts.step",
+}
 
---- The count of beats says how long this worker has been in touch without a break.
+--- The count of beats says how long this worker has been in touch without a break. Beats have a connection of their
+--- own, so one may come after the worker has left.
 scripts.heartbeat = PRELUDE .. [[
-redis.call('INCR', job .. 'worker:' .. me)
-redis.call('PEXPIRE', job .. 'worker:' .. me, argument())
+local lease = argument()
+if redis.call('EXISTS', job .. 'left:' .. me) == 0 then
+  if redis.call('INCR', job .. 'worker:' .. me) == 1 then
+    redis.call('SET', job .. 'returned:' .. me, 1, 'PX', lease / 2)
+  end
+  redis.call('PEXPIRE', job .. 'worker:' .. me, lease)
+end
 ]]
 
---- Returns how many workers are in the way of starting afresh. Format 1 is a part of format 2, so it needs no change.
+--- Returns who is in the way, if anybody is, and the job's crawls.
 scripts.join = PRELUDE .. OLD_JOB .. [[
 local format, fresh, lease = argument(), argument(), argument()
 if redis.call('SISMEMBER', job .. 'workers', me) == 0 then
   if fresh == '1' and live_workers() > 0 then
-    return live_workers()
+    return { 'workers' }
+  elseif redis.call('HGET', job .. 'notes', 'format') == '1' and live_workers() > 0 then
+    return { 'older workers' }
   end
   restore_if_deserted()
   if fresh == '1' then
@@ -70,12 +38,29 @@ redis.call('HSETNX', job .. 'notes', 'crawls', redis.call('SCARD', job .. 'crawl
 redis.call('HSET', job .. 'notes', 'format', format)
 redis.call('SADD', job .. 'workers', me)
 redis.call('SET', job .. 'worker:' .. me, 1, 'PX', lease, 'NX')
-return 0
+return { false, redis.call('SMEMBERS', job .. 'crawls') }
+]]
+
+--- Format 1 had one queue for a crawl, a stream. This moves some of it, and returns how many entries are left.
+scripts.upgrade = PRELUDE .. parts.queues .. [[
+local stream = job .. 'queue:' .. number
+for _, old in ipairs(redis.call('XRANGE', stream, '-', '+', 'COUNT', 1000)) do
+  local key, spec = old[2][1], old[2][2]
+  push(cmsgpack.pack(key, key, '', spec))
+  redis.call('XDEL', stream, old[1])
+end
+save_queues()
+local left = redis.call('XLEN', stream)
+if left == 0 then
+  redis.call('UNLINK', stream)
+end
+return left
 ]]
 
 --- Without its key a worker counts as dead, and the others take over what it holds.
 scripts.leave = PRELUDE .. OLD_JOB .. [[
 redis.call('DEL', job .. 'worker:' .. me)
+redis.call('SET', job .. 'left:' .. me, 1, 'PX', argument())
 redis.call('SREM', job .. 'workers', me)
 restore_if_deserted()
 ]]
@@ -100,163 +85,14 @@ end
 return tags
 ]]
 
-local ANSWER = [[
-local function answer(page)
-  local packed = redis.call('HGET', job .. 'pages', page)
-  return packed and { packed, redis.call('SISMEMBER', job .. 'suspects', page) }
-end
-]]
-
-scripts.answer = PRELUDE .. ANSWER .. [[
+scripts.answer = PRELUDE .. parts.answer .. [[
 return answer(argument())
 ]]
 
---- An entry of the queue is the visit's key and spec and then, unless it is of format 1, the key of its page.
-scripts.sync = PRELUDE .. OLD_JOB .. ANSWER .. [[
-if redis.call('EXISTS', job .. 'notes') == 0 then
-  return redis.error_reply('ERR the job is gone: Redis has lost its data, or the job was started afresh')
-end
-for _ = 1, argument() do
+scripts.save = PRELUDE .. parts.job_is_there .. [[
+while ARGV[taken + 1] do
   redis.call(argument(), job .. 'pages', argument(), argument())
 end
-local number = argument()
-if not number then
-  return {}
-end
-local want, max_pages = tonumber(argument()), tonumber(argument())
-local recover, take_over = argument(), argument()
-local queue, later, repeats = job .. 'queue:' .. number, job .. 'later:' .. number, job .. 'repeats:' .. number
-if redis.call('SADD', job .. 'crawls', number) == 1 then
-  redis.call('XGROUP', 'CREATE', queue, 'workers', '0', 'MKSTREAM')
-end
-local admitted = tonumber(redis.call('HGET', job .. 'notes', 'admitted:' .. number) or 0)
-local admitted_before = admitted
-
-local function admit(key, page, spec)
-  if admitted < max_pages then
-    admitted = admitted + 1
-    redis.call('XADD', queue, '*', key, spec, 'page', page)
-  else
-    redis.call('RPUSH', later, key .. ':' .. page .. ' ' .. spec)
-  end
-end
-
-local function admit_from(list, most)
-  for _ = 1, math.min(1000, most, redis.call('LLEN', list)) do
-    local key, page, spec = redis.call('LPOP', list):match('^(%x+):?(%x*) (.*)$')
-    admit(key, page ~= '' and page or key, spec)
-  end
-end
-
-local function seen_in_format_1(old_keys)
-  for key in old_keys:gmatch('%x+') do
-    if redis.call('SISMEMBER', job .. 'seen', number .. key) == 1 then
-      return key
-    end
-  end
-end
-
--- A row with the request of another waits until the queue is empty, so that no two workers buy its page.
-local function offer(wanted, conflicts)
-  for index = 1, argument() do
-    local key, tag, spec, page = number .. argument(), argument(), argument(), argument()
-    local is_repeat, old_key = argument() == '1', seen_in_format_1(argument())
-    local is_new = wanted and not old_key and redis.call('HSETNX', job .. 'tags', key, tag) == 1
-    if is_new and is_repeat then
-      redis.call('SADD', job .. 'shared', page)
-      redis.call('RPUSH', repeats, key .. ':' .. page .. ' ' .. spec)
-    elseif is_new and spec ~= '' then
-      admit(key, page, spec)
-    elseif not is_new and conflicts then
-      conflicts[#conflicts + 1] = { index, old_key and '1' or redis.call('HGET', job .. 'tags', key), old_key }
-    end
-  end
-end
-
-local function is_mine(id)
-  return redis.call('XPENDING', queue, 'workers', id, id, 1, me)[1] ~= nil
-end
-
-local function each_page(wanted, pages, action, set)
-  for page in (wanted and pages or ''):gmatch('%x+') do
-    if action ~= 'HDEL' or redis.call('SISMEMBER', job .. 'suspects', page) == 0 then
-      redis.call(action, job .. set, page)
-    end
-  end
-end
-
--- Only the first acknowledgement counts, which is what keeps a record from being written twice.
-local done = 0
-for _ = 1, argument() do
-  local id, key, records, err, again = argument(), argument(), argument(), argument(), argument()
-  local first = (err == '' or is_mine(id)) and redis.call('XACK', queue, 'workers', id) == 1
-  if first and err ~= '' then
-    local fields = redis.call('XRANGE', queue, id, id)[1][2]
-    redis.call('HSET', job .. 'failures', key, cmsgpack.pack(err, records, again, number, fields[2], fields[4] or key))
-  elseif first then
-    done = done + 1
-    if records ~= '' then
-      redis.call('RPUSH', job .. 'records', records)
-    end
-  end
-  if first then
-    redis.call('XDEL', queue, id)
-  end
-  each_page(first, argument(), argument(), 'suspects')
-  each_page(first, argument(), 'HDEL', 'pages')
-  each_page(first, argument(), 'SADD', 'spare:' .. number)
-  offer(first)
-end
-if done > 0 and redis.call('HINCRBY', job .. 'notes', 'done', done) == done then
-  remove(old_job)
-end
-
-local conflicts = {}
-admit_from(later, max_pages - admitted)
-offer(true, conflicts)
-if redis.call('XLEN', queue) == 0 then
-  admit_from(repeats, max_pages - admitted)
-end
-if admitted ~= admitted_before then
-  redis.call('HSET', job .. 'notes', 'admitted:' .. number, admitted)
-end
-
-local claims = {}
-local any_pages, any_shared = redis.call('EXISTS', job .. 'pages') == 1, redis.call('EXISTS', job .. 'shared') == 1
-local function claim(entries)
-  for _, entry in ipairs(entries) do
-    local key, spec = entry[2][1], entry[2][2]
-    local page = entry[2][4] or key
-    local is_shared = any_shared and redis.call('SISMEMBER', job .. 'shared', page) == 1
-    claims[#claims + 1] = { entry[1], key, spec, page, is_shared, any_pages and answer(page) }
-  end
-  return #entries
-end
-local function read(count, from)
-  local streams = redis.call('XREADGROUP', 'GROUP', 'workers', me, 'COUNT', count, 'STREAMS', queue, from)
-  return claim(streams and streams[1][2] or {})
-end
-
-if recover == '1' then
-  read(1000000, '0')
-end
--- After an outage of Redis everybody looks dead, so a worker must have been back for a while to judge the others.
-if take_over == '1' and want > 0 and tonumber(redis.call('GET', job .. 'worker:' .. me) or 0) > 4 then
-  for _, holder in ipairs(redis.call('XPENDING', queue, 'workers')[4] or {}) do
-    if want > 0 and redis.call('EXISTS', job .. 'worker:' .. holder[1]) == 0 then
-      for _, entry in ipairs(redis.call('XPENDING', queue, 'workers', '-', '+', want, holder[1])) do
-        want = want - claim(redis.call('XCLAIM', queue, 'workers', me, 0, entry[1]))
-      end
-    end
-  end
-end
-if want > 0 then
-  read(want, '>')
-end
-
-local unfinished = redis.call('XLEN', queue)
-local waiting = unfinished - redis.call('XPENDING', queue, 'workers')[1]
-return { claims, conflicts, waiting, unfinished, admitted >= max_pages and 1 or 0 }
 ]]
 
 --- Returns how many are left.
@@ -295,30 +131,34 @@ return { scanned[1], found }
 ]]
 
 --- In format 1, a failure with a page is one of its handler.
-scripts.requeue = PRELUDE .. [[
+scripts.requeue = PRELUDE .. parts.queues .. [[
 for key in argument():gmatch('%x+') do
   local failure = redis.call('HGET', job .. 'failures', key)
   if failure then
-    local _, _, _, number, spec, page = cmsgpack.unpack(failure)
+    local _, _, _, _, spec, page, site = cmsgpack.unpack(failure)
     if not page and redis.call('HEXISTS', job .. 'pages', key) == 1 then
       redis.call('SADD', job .. 'suspects', key)
     end
     redis.call('HDEL', job .. 'failures', key)
-    redis.call('XADD', job .. 'queue:' .. number, '*', key, spec, 'page', page or key)
+    push(cmsgpack.pack(key, page or key, site or '', spec))
   end
 end
+save_queues()
 ]]
 
 scripts.status = PRELUDE .. [[
-local unfinished, held = 0, 0
+local unfinished, held, unread = 0, 0, 0
 for _, number in ipairs(redis.call('SMEMBERS', job .. 'crawls')) do
-  local queue = job .. 'queue:' .. number
-  unfinished = unfinished + redis.call('XLEN', queue)
-    + redis.call('LLEN', job .. 'later:' .. number) + redis.call('LLEN', job .. 'repeats:' .. number)
-  held = held + redis.call('XPENDING', queue, 'workers')[1]
+  local function count(command, name)
+    return redis.call(command, job .. name .. number)
+  end
+  held = held + count('HLEN', 'held:')
+  unread = unread + count('SCARD', 'unread:')
+  unfinished = unfinished + count('HLEN', 'waiting:') + count('XLEN', 'queue:')
+    + count('LLEN', 'later:') + count('LLEN', 'repeats:')
 end
 local done = tonumber(redis.call('HGET', job .. 'notes', 'done') or 0)
-return { done, redis.call('HLEN', job .. 'failures'), unfinished, held, live_workers() }
+return { done, redis.call('HLEN', job .. 'failures'), unfinished + held, held, live_workers(), unread }
 ]]
 
 return scripts

@@ -1,5 +1,6 @@
---- A job's state in Redis, for any number of workers. The queue is a stream with one consumer group.
+--- A job's state in Redis, for any number of workers.
 local Redis = require "su.util.redis"
+local commands = require "su.job.redis_commands"
 local core = require "su.core"
 local events = require "su.runtime.events"
 local native = require "su.native.os"
@@ -8,12 +9,16 @@ local scripts = require "su.job.redis_scripts"
 local zstd = require "su.native.zstd"
 
 local FORMAT = 2
-local NO_LIMIT = 1e13
 local REQUEUE_AT_ONCE = 1000
 local EXPORT_PAGES, EXPORT_BYTES = 2000, 4 * 2 ^ 20
 
 --- Longer than the gate's lease, so that a paused worker knows of its lapse before its pages can be taken over.
 local LEASE_MILLISECONDS, HEARTBEAT_SECONDS, TAKE_OVER_SECONDS, WATCH_MILLISECONDS = 6000, 0.5, 0.5, 250
+
+local IN_THE_WAY = {
+  ["workers"] = "the job cannot be started afresh while workers are on it",
+  ["older workers"] = "workers of an older su-lua are on the job; stop them first",
+}
 
 ---@class su.RedisStore: su.Store
 ---@field private url string
@@ -23,9 +28,8 @@ local LEASE_MILLISECONDS, HEARTBEAT_SECONDS, TAKE_OVER_SECONDS, WATCH_MILLISECON
 ---@field private worker string
 ---@field private joined? boolean
 ---@field private watching? boolean
----@field private held table<string, string> The key of each entry that this worker has claimed.
----@field private outages integer
----@field private take_over_at number
+---@field private held table<integer, su.HeldTickets> By crawl.
+---@field private take_over_at table<integer, number> By crawl.
 local Store = { shared = true }
 Store.__index = Store
 
@@ -63,8 +67,7 @@ function Store.open(url)
     prefix = ("su:job:{%s}:"):format(redis.address.job),
     worker = native.random_hex(16),
     held = {},
-    outages = 0,
-    take_over_at = 0,
+    take_over_at = {},
   }, Store)
 end
 
@@ -80,15 +83,20 @@ end
 
 ---@param fresh? boolean
 function Store:join(fresh)
-  self.redis:check_access()
+  self.redis:await_access(self:script("check_server"))
   self.joined = true
   if not fresh then
     self:exists()
   end
-  if self:ask(self:script("join", FORMAT, fresh and 1 or 0, LEASE_MILLISECONDS)) > 0 then
-    options.misuse("the job cannot be started afresh while workers are on it")
+  local reply = self:ask(self:script("join", FORMAT, fresh and 1 or 0, LEASE_MILLISECONDS))
+  if reply[1] then
+    options.misuse(IN_THE_WAY[reply[1]])
   end
   self.redis:heartbeat(HEARTBEAT_SECONDS, self:script("heartbeat", LEASE_MILLISECONDS))
+  for _, number in ipairs(reply[2]) do
+    repeat
+    until self:ask(self:script("upgrade", number)) == 0
+  end
 end
 
 function Store:note(name)
@@ -107,23 +115,16 @@ function Store:number_crawl(signature, number)
   return tonumber(self:ask(self:script("number_crawl", signature, number or ""))) --[[@as integer]]
 end
 
----@param words any[]
-local function add(words, ...)
-  for index = 1, select("#", ...) do
-    words[#words + 1] = select(index, ...)
-  end
-end
-
 function Store:tags(number, keys, old_keys)
   local words = self:script("tags", number)
   for _, list in ipairs { keys, old_keys } do
-    add(words, #list)
+    words[#words + 1] = #list
     table.move(list, 1, #list, #words + 1, words)
   end
   return self:ask(words)
 end
 
---- An answer is a line of what the job knows about it, then its bytes. Format 1 had only those, not compressed.
+--- Reads what `commands.save` wrote. Format 1 had only an answer's bytes, not compressed.
 ---@param key string
 ---@param reply { [1]: string, [2]: integer }|false
 ---@return su.KeptAnswer?
@@ -146,83 +147,79 @@ function Store:answer(key)
   return answer_of(key, self:ask(self:script("answer", key)))
 end
 
----@param words any[]
----@param offers su.Offer[]
-local function add_offers(words, offers)
-  add(words, #offers)
-  for _, offer in ipairs(offers) do
-    add(words, offer.key, offer.tag, offer.spec or "", offer.page or "", offer.repeats and "1" or "")
-    add(words, table.concat(offer.old_keys or {}, " "))
-  end
+--- The visits of one crawl that this worker has claimed and not finished. A ticket is the visit's key.
+---@class su.HeldTickets
+---@field count integer
+---@field tickets table<string, true>
+
+---@param held su.HeldTickets
+---@param ticket string
+local function let_go(held, ticket)
+  held.count = held.count - (held.tickets[ticket] and 1 or 0)
+  held.tickets[ticket] = nil
 end
 
----@param words any[]
----@param outcome su.Outcome
----@param key string
-local function add_outcome(words, outcome, key)
-  add(words, outcome.ticket, key, table.concat(outcome.records), outcome.error or "", outcome.again and "1" or "0")
-  add(words, table.concat(outcome.suspects or {}, " "), outcome.handler_failed and "SADD" or "SREM")
-  add(words, table.concat(outcome.drops or {}, " "))
-  local spare = {}
-  for index, ref in ipairs(outcome.keep and not outcome.error and outcome.refs or {}) do
-    spare[index] = ref.key
+---@param found any[] Ticket, spec, page, whether it is shared, and the answer: false for none, 1 for one not sent.
+---@return su.Claim
+local function claim_of(found)
+  local claim = { ticket = found[1], spec = found[2], page = found[3], is_shared = found[4] == 1 }
+  if found[5] ~= 1 then
+    claim.stored = answer_of(claim.page, found[5]) or false
   end
-  add(words, table.concat(spare, " "))
-  add_offers(words, outcome.links)
+  return claim
 end
 
+--- Runs one command of a step, and adds its reply to the step. Returns how many visits Redis has as this worker's.
 ---@private
----@param number? integer
----@param work su.Work
----@return any[]
-function Store:sync_command(number, work)
-  local words = self:script("sync", #work.saves)
-  for _, answer in ipairs(work.saves) do
-    local paid = answer.failure == nil or answer.failure == "billed"
-    local facts = ("%s %s %s\n"):format(answer.asked, answer.failure or "", answer.run or "")
-    add(words, paid and "HSET" or "HSETNX", answer.key, facts .. answer.packed)
-  end
-  if not number then
-    return words
-  end
-  -- A reply that was lost may have held claims, so after an outage all that is ours is read again.
-  local recover = self.outages ~= self.redis.outages or #work.returns > 0
-  self.outages = self.redis.outages
-  local take_over = core.now() >= self.take_over_at
-  if take_over then
-    self.take_over_at = core.now() + TAKE_OVER_SECONDS
-  end
-  add(words, number, work.want, work.max_pages or NO_LIMIT, recover and 1 or 0, take_over and 1 or 0, #work.outcomes)
-  for _, outcome in ipairs(work.outcomes) do
-    add_outcome(words, outcome, self.held[outcome.ticket])
-    self.held[outcome.ticket] = nil
-  end
-  add_offers(words, work.offers)
-  for _, ticket in ipairs(work.returns) do
-    self.held[ticket] = nil
-  end
-  return words
-end
-
-function Store:sync(number, work)
-  local reply = self:ask(self:sync_command(number, work))
-  local step = { claims = {}, conflicts = {}, replays = 0, waiting = reply[3], unfinished = reply[4] }
-  step.full = reply[5] == 1
-  for _, entry in ipairs(reply[1] or {}) do
-    local ticket, page = entry[1], entry[4]
-    if not self.held[ticket] then
-      self.held[ticket] = entry[2]
-      table.insert(step.claims, {
-        ticket = ticket,
-        spec = entry[3],
-        page = page,
-        is_shared = entry[5] == 1,
-        stored = answer_of(page, entry[6]) or false,
-      })
+---@param number integer
+---@param part su.StepPart
+---@param step su.Step
+---@return integer
+function Store:run_part(number, part, step)
+  local reply = self:ask(commands.step(self:script("step", number), part))
+  local held = self.held[number]
+  for _, found in ipairs(reply[1]) do
+    if not held.tickets[found[1]] then
+      held.tickets[found[1]], held.count = true, held.count + 1
+      table.insert(step.claims, claim_of(found))
     end
   end
-  for index, conflict in ipairs(reply[2] or {}) do
-    step.conflicts[index] = { index = conflict[1], tag = conflict[2], old_key = conflict[3] }
+  for _, conflict in ipairs(reply[2]) do
+    table.insert(step.conflicts, { index = conflict[1], tag = conflict[2], old_key = conflict[3] or nil })
+  end
+  step.waiting, step.unfinished, step.full, step.input = reply[3], reply[4], reply[5] == 1, reply[6]
+  return reply[7]
+end
+
+--- A large step is several commands. Each outcome is whole in one of them, and the last one claims.
+function Store:sync(number, work)
+  local step = { claims = {}, conflicts = {}, replays = 0, waiting = 0, unfinished = 0, full = false }
+  for _, saves in ipairs(commands.split_saves(work.saves or {})) do
+    self:ask(commands.save(self:script("save"), saves))
+  end
+  if not number then
+    return step
+  end
+  local held = self.held[number] or { count = 0, tickets = {} }
+  self.held[number] = held
+  local parts = commands.split_step(work)
+  local last = table.remove(parts)
+  for _, part in ipairs(parts) do
+    self:run_part(number, part, step)
+  end
+  for _, outcome in ipairs(work.outcomes) do
+    let_go(held, outcome.ticket)
+  end
+  for _, ticket in ipairs(work.returns) do
+    let_go(held, ticket)
+  end
+  if core.now() >= (self.take_over_at[number] or 0) and work.want > 0 then
+    self.take_over_at[number] = core.now() + TAKE_OVER_SECONDS
+    last.take_over = true
+  end
+  -- Redis has more as ours if a reply with claims was lost. They go back to their queues.
+  if self:run_part(number, last, step) > held.count then
+    self:run_part(number, commands.keep_only(held.tickets, work), step)
   end
   return step
 end
@@ -242,7 +239,7 @@ function Store:watch(number, wake)
       wake()
     end
     local words =
-      { "XREAD", "COUNT", 1, "BLOCK", WATCH_MILLISECONDS, "STREAMS", self.prefix .. "queue:" .. number, "$" }
+      { "XREAD", "COUNT", 1, "BLOCK", WATCH_MILLISECONDS, "STREAMS", self.prefix .. "added:" .. number, "$" }
     self.watcher:send(words, false, function(_, problem)
       events.after(problem and WATCH_MILLISECONDS / 1000 or 0, done)
     end)
@@ -271,7 +268,8 @@ function Store:scan_failures(visit)
       if not seen[found[1]] then
         seen[found[1]] = true
         local crawl = tonumber(found[5]) --[[@as integer]]
-        visit({ error = found[2], records = found[3], again = found[4] == "1", crawl = crawl }, found[1])
+        local records = commands.unpack_records(found[3])
+        visit({ error = found[2], records = records, again = found[4] == "1", crawl = crawl }, found[1])
       end
     end
     cursor = reply[1]
@@ -284,7 +282,8 @@ function Store:requeue(number, wanted)
     keys[#keys + 1] = failure.crawl == number and wanted(failure) and key or nil
   end)
   for first = 1, #keys, REQUEUE_AT_ONCE do
-    self:ask(self:script("requeue", table.concat(keys, " ", first, math.min(#keys, first + REQUEUE_AT_ONCE - 1))))
+    local last = math.min(#keys, first + REQUEUE_AT_ONCE - 1)
+    self:ask(self:script("requeue", number, table.concat(keys, " ", first, last)))
   end
 end
 
@@ -298,6 +297,9 @@ function Store:all_records(visit)
   local first, count = 0, 8
   repeat
     local pages = self:ask { "LRANGE", self.prefix .. "records", first, first + count - 1 }
+    for index, page in ipairs(pages) do
+      pages[index] = commands.unpack_records(page)
+    end
     local lines = table.concat(pages)
     visit(lines)
     first = first + #pages
@@ -308,14 +310,16 @@ end
 
 function Store:status()
   local reply = self:ask(self:script("status"))
-  return { done = reply[1], failed = reply[2], unfinished = reply[3], held = reply[4], workers = reply[5] }
+  local status = { done = reply[1], failed = reply[2], unfinished = reply[3], held = reply[4], workers = reply[5] }
+  status.input_unread = reply[6] > 0 or nil
+  return status
 end
 
 function Store:close()
   if self.joined then
     self.joined = false
     self.redis:heartbeat(HEARTBEAT_SECONDS, {})
-    self.redis:ask(self:script("leave"), false)
+    self.redis:ask(self:script("leave", LEASE_MILLISECONDS), false)
   end
 end
 
