@@ -22,7 +22,8 @@ describe("a job in Redis #binary", function()
   end)
 
   local function start(url)
-    return sim:start { "fetch", "--concurrency", 20, "--store", url .. "#job", "-o", "out.jsonl", "-i", jobs.list(PAGES) }
+    local list = jobs.list(PAGES)
+    return sim:start { "fetch", "--concurrency", 20, "--store", url .. "#job", "-o", "out.jsonl", "-i", list }
   end
 
   local function check_end(worker)

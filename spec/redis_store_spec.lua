@@ -154,6 +154,28 @@ describe("the Redis store", function()
     assert.same({ "read" }, state())
   end)
 
+  it("gives a reader time to come back after an outage of Redis", function()
+    local reader = stores.join(url)
+    reader:step { input = { id = "x", ended = false } }
+    reader.store.redis:heartbeat(1, {})
+    redis:cli("DEL", "su:job:{job}:worker:" .. reader.store.worker, "su:job:{job}:worker:" .. worker.store.worker)
+    assert.equal("being read", worker:step().input)
+    system.eventually(function() return worker:step().input == "unread" end, 60, su.sleep)
+  end)
+
+  it("leaves an input unread if Redis has forgotten some of its rows", function()
+    local rows, open, ended = offers("a", 2), { id = "x", ended = false }, { id = "x", ended = true }
+    worker:step { offers = { rows[1] }, input = open }
+    redis:cli("SAVE")
+    worker:step { offers = { rows[2] }, input = open }
+    redis.process:signal("kill"):wait()
+    redis:start()
+    assert.equal("unread", worker:step { offers = offers("b", 3), input = ended }.input)
+    assert.equal("unread", worker:step { input = ended }.input)
+    local step = stores.join(url):step { offers = rows, input = ended }
+    assert.same({ "read", 5 }, { step.input, step.unfinished })
+  end)
+
   it("splits a large step into commands of about a megabyte", function()
     local record = stores.noise(380000)
     local step = worker:step { offers = offers("a", 20), want = 20 }

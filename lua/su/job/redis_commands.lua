@@ -104,6 +104,12 @@ function commands.split_step(work)
   return parts
 end
 
+---@param part su.StepPart
+---@return integer
+function commands.offers_in(part)
+  return part.last_offer - part.first_offer + 1
+end
+
 --- A part that only puts claims back.
 ---@param tickets table<string, true> Those that stay.
 ---@param work su.Work
@@ -187,14 +193,16 @@ end
 --- Adds the arguments of the script `step`, in the order in which it reads them.
 ---@param words any[]
 ---@param part su.StepPart
+---@param offered integer How many rows the worker has offered before.
 ---@return any[] words
-function commands.step(words, part)
+function commands.step(words, part, offered)
   local work = part.work
   add(words, work.max_pages or NO_LIMIT, #part.outcomes)
   for _, item in ipairs(part.outcomes) do
     add_outcome(words, item.outcome, item.records)
   end
   add_offers(words, work.offers, part.first_offer, part.last_offer)
+  add(words, offered, offered + commands.offers_in(part))
   local input = work.input
   if input then
     add(words, input.ended and part.is_last and "ended" or "open", input.id)

@@ -5,6 +5,7 @@ local core = require "su.core"
 local events = require "su.runtime.events"
 local native = require "su.native.os"
 local options = require "su.util.options"
+local scheduler = require "su.runtime.scheduler"
 local scripts = require "su.job.redis_scripts"
 local zstd = require "su.native.zstd"
 
@@ -20,6 +21,8 @@ local IN_THE_WAY = {
   ["older workers"] = "workers of an older su-lua are on the job; stop them first",
 }
 
+local LOST_ROWS = "%s has forgotten its last writes, and some rows with them; run the same command again to add those"
+
 ---@class su.RedisStore: su.Store
 ---@field private url string
 ---@field private redis su.Redis
@@ -28,8 +31,7 @@ local IN_THE_WAY = {
 ---@field private worker string
 ---@field private joined? boolean
 ---@field private watching? boolean
----@field private held table<integer, su.HeldTickets> By crawl.
----@field private take_over_at table<integer, number> By crawl.
+---@field private crawls table<integer, su.RedisCrawl>
 local Store = { shared = true }
 Store.__index = Store
 
@@ -66,8 +68,7 @@ function Store.open(url)
     redis = redis,
     prefix = ("su:job:{%s}:"):format(redis.address.job),
     worker = native.random_hex(16),
-    held = {},
-    take_over_at = {},
+    crawls = {},
   }, Store)
 end
 
@@ -147,16 +148,20 @@ function Store:answer(key)
   return answer_of(key, self:ask(self:script("answer", key)))
 end
 
---- The visits of one crawl that this worker has claimed and not finished. A ticket is the visit's key.
----@class su.HeldTickets
----@field count integer
----@field tickets table<string, true>
+--- This worker's part in one crawl.
+---@class su.RedisCrawl
+---@field number integer
+---@field tickets table<string, true> Of the visits that it has claimed and not finished. A ticket is the visit's key.
+---@field held integer How many those are.
+---@field offered integer Rows.
+---@field take_over_at number
+---@field lost_rows? boolean
 
----@param held su.HeldTickets
+---@param crawl su.RedisCrawl
 ---@param ticket string
-local function let_go(held, ticket)
-  held.count = held.count - (held.tickets[ticket] and 1 or 0)
-  held.tickets[ticket] = nil
+local function let_go(crawl, ticket)
+  crawl.held = crawl.held - (crawl.tickets[ticket] and 1 or 0)
+  crawl.tickets[ticket] = nil
 end
 
 ---@param found any[] Ticket, spec, page, whether it is shared, and the answer: false for none, 1 for one not sent.
@@ -171,16 +176,21 @@ end
 
 --- Runs one command of a step, and adds its reply to the step. Returns how many visits Redis has as this worker's.
 ---@private
----@param number integer
+---@param crawl su.RedisCrawl
 ---@param part su.StepPart
 ---@param step su.Step
 ---@return integer
-function Store:run_part(number, part, step)
-  local reply = self:ask(commands.step(self:script("step", number), part))
-  local held = self.held[number]
+function Store:run_part(crawl, part, step)
+  local reply = self:ask(commands.step(self:script("step", crawl.number), part, crawl.offered))
+  crawl.offered = crawl.offered + commands.offers_in(part)
+  if reply[8] and not crawl.lost_rows then
+    crawl.lost_rows = true
+    scheduler.report(LOST_ROWS:format(self.redis.name))
+  end
   for _, found in ipairs(reply[1]) do
-    if not held.tickets[found[1]] then
-      held.tickets[found[1]], held.count = true, held.count + 1
+    if not crawl.tickets[found[1]] then
+      crawl.tickets[found[1]] = true
+      crawl.held = crawl.held + 1
       table.insert(step.claims, claim_of(found))
     end
   end
@@ -200,26 +210,26 @@ function Store:sync(number, work)
   if not number then
     return step
   end
-  local held = self.held[number] or { count = 0, tickets = {} }
-  self.held[number] = held
+  local crawl = self.crawls[number] or { number = number, tickets = {}, held = 0, offered = 0, take_over_at = 0 }
+  self.crawls[number] = crawl
   local parts = commands.split_step(work)
   local last = table.remove(parts)
   for _, part in ipairs(parts) do
-    self:run_part(number, part, step)
+    self:run_part(crawl, part, step)
   end
   for _, outcome in ipairs(work.outcomes) do
-    let_go(held, outcome.ticket)
+    let_go(crawl, outcome.ticket)
   end
   for _, ticket in ipairs(work.returns) do
-    let_go(held, ticket)
+    let_go(crawl, ticket)
   end
-  if core.now() >= (self.take_over_at[number] or 0) and work.want > 0 then
-    self.take_over_at[number] = core.now() + TAKE_OVER_SECONDS
+  if core.now() >= crawl.take_over_at and work.want > 0 then
+    crawl.take_over_at = core.now() + TAKE_OVER_SECONDS
     last.take_over = true
   end
   -- Redis has more as ours if a reply with claims was lost. They go back to their queues.
-  if self:run_part(number, last, step) > held.count then
-    self:run_part(number, commands.keep_only(held.tickets, work), step)
+  if self:run_part(crawl, last, step) > crawl.held then
+    self:run_part(crawl, commands.keep_only(crawl.tickets, work), step)
   end
   return step
 end

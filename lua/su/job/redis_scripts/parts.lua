@@ -28,7 +28,7 @@ end
 
 --- With --fresh, the job waits under another prefix until the first new page has been handled.
 parts.old_job = [[
-local CRAWL_KEYS = 'queue waiting ends turns added held holders later repeats spare ended unread readers'
+local CRAWL_KEYS = 'queue waiting ends turns added held holders later repeats spare ended unread readers offered'
 local old_job = job .. 'old:'
 local function each_key(prefix, action)
   local names = { 'notes', 'seen', 'tags', 'records', 'failures', 'pages', 'suspects', 'shared', 'spent', 'workers' }

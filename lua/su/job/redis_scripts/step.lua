@@ -147,15 +147,29 @@ end
 
 --- Inputs are in `unread` until they are in `ended`. `readers` maps a worker to the one that it is reading.
 local INPUT = [[
-local function note_input()
+-- A fail-over can forget the last writes. `offered` counts each worker's rows, so that this shows.
+local function has_lost_rows()
+  local offered, before, after = job .. 'offered:' .. number, tonumber(argument()), tonumber(argument())
+  local known = redis.call('HGET', offered, me) or 0
+  local lost = known == 'lost' or tonumber(known) < before
+  if lost or after > before then
+    redis.call('HSET', offered, me, lost and 'lost' or after)
+  end
+  return lost
+end
+
+local function note_input(lost_rows)
   local state, id = argument(), argument()
   local ended, unread, readers = job .. 'ended:' .. number, job .. 'unread:' .. number, job .. 'readers:' .. number
-  if state == 'open' and redis.call('SISMEMBER', ended, id) == 0 then
-    redis.call('SADD', unread, id)
-    redis.call('HSET', readers, me, id)
-    return 'being read'
-  elseif state == 'ended' and redis.call('SADD', ended, id) == 1 then
+  if state == 'ended' and not lost_rows then
+    redis.call('SADD', ended, id)
     redis.call('SREM', unread, id)
+  elseif state ~= 'none' and redis.call('SISMEMBER', ended, id) == 0 then
+    redis.call('SADD', unread, id)
+    if state == 'open' then
+      redis.call('HSET', readers, me, id)
+      return 'being read'
+    end
   end
   if redis.call('EXISTS', unread) == 0 then
     return 'read'
@@ -274,7 +288,8 @@ commit_outcomes()
 local conflicts = {}
 admit_from(later)
 offer(true, conflicts)
-local input = note_input()
+local lost_rows = has_lost_rows()
+local input = note_input(lost_rows)
 take_returns()
 if count_unfinished() == 0 then
   admit_from(repeats)
@@ -295,7 +310,7 @@ claim_in_turns()
 save_queues()
 
 local mine = redis.call('ZLEXCOUNT', holders, '[' .. me .. ' ', '(' .. me .. '!')
-return { claims, conflicts, count_waiting(), count_unfinished(), admitted >= max_pages and 1 or 0, input, mine }
+return { claims, conflicts, count_waiting(), count_unfinished(), admitted >= max_pages, input, mine, lost_rows }
 ]]
 
 return table.concat {
