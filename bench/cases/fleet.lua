@@ -41,3 +41,25 @@ for _, case in ipairs { { 3, 100, 1, 2000 }, { 16, 400, 1, 2000 }, { 16, 400, 1,
   )
   system.clean_up()
 end
+
+-- Random bytes in base64 hardly compress, so about 150 MB must cross the link.
+local NOISY_RECIPE = [[
+local su = require "su"
+local noise = io.popen("head -c 750000 /dev/urandom | base64 -w 0"):read("a")
+su.crawl {
+  start = su.input(arg[1]),
+  handlers = { start = function(page) su.emit { url = page.url, noise = noise } end },
+}]]
+
+measure.heading("200 records of 1 MB, 100 slots, 5 MB/s to Redis | Seconds | MB sent | Billed twice")
+for _, case in ipairs { { name = "the simulator's pages" }, { name = "random text", recipe = NOISY_RECIPE } } do
+  local api, redis = measure.api { limit = 100, latency = 1, page_bytes = 1000000 }, servers.redis()
+  local store = servers.relay(redis, 5e6).url .. "#job"
+  local flags, list, started = { "--concurrency", 100, "--store", store }, jobs.list(200), system.now()
+  local worker = api:run(case.recipe and system.words(flags, system.write(nil, case.recipe), list)
+    or system.words("fetch", flags, "-i", list))
+  assert(worker.code == 0, worker:err())
+  local sent = redis:cli("INFO", "stats"):match("total_net_input_bytes:(%d+)") / 1e6
+  measure.row("%s | %.1f | %.0f | %d", case.name, system.now() - started, sent, api:stats().billed_twice)
+  system.clean_up()
+end
