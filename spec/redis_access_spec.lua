@@ -1,6 +1,7 @@
 -- Getting into Redis: TLS, names, users, and servers that are too old.
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
+local stores = require "spec.support.stores"
 local system = require "spec.support.system"
 
 local GRANT = "~su:* &su:* +@all -@dangerous"
@@ -11,12 +12,35 @@ describe("Redis over TLS #binary", function()
     return sim:run { "fetch", "--concurrency", 10, flag, url, "-o", "out.jsonl", "-i", jobs.list(40), env = env }
   end
 
-  it("holds a job and its gate, with large pages", function()
-    local sim, redis = servers.sim { page_bytes = 500000 }, servers.redis_with_tls("DNS:localhost")
+  it("holds a job and its gate", function()
+    local sim, redis = servers.sim(), servers.redis_with_tls("DNS:localhost")
     local process = fetch(sim, "--store", redis.url .. "/2#job", redis.cacert)
     assert.equal(0, process.code, process:err())
     assert.same({ ok = 40 }, jobs.outcomes(system.read(system.path("out.jsonl"))))
     assert.is_nil(process:err():find("cannot use"))
+  end)
+
+  it("carries more than a socket's buffers hold, both ways", function()
+    local redis = servers.redis_with_tls("DNS:localhost")
+    local script = system.write("main.lua", [[
+      local redis, text = require("su.util.redis").connect(arg[1]), io.open(arg[2]):read("a"):rep(40)
+      assert(assert(redis:ask({ "ECHO", text }, false)) == text)]])
+    local noise = system.write(nil, stores.noise(500000))
+    system.check { system.bin, script, redis.url, noise, env = { SU_REDIS_CACERT = redis.cacert } }
+  end)
+
+  it("trusts the system's certificates unless it is given others #namespace", function()
+    local sim, redis = servers.sim(), servers.redis_with_tls("DNS:localhost")
+    local mount = [[
+      for bundle in /etc/ssl/certs/ca-certificates.crt $SU_CURL_BUNDLE; do mount --bind "$0" "$bundle"; done
+      exec "$@"]]
+    for cacert, code in pairs { [false] = 0, [(servers.certificate())] = 2 } do
+      local process = sim:run {
+        "fetch", "--gate", redis.url, "https://a.test/",
+        before = { "unshare", "-rm", "sh", "-ec", mount, redis.cacert }, env = { SU_REDIS_CACERT = cacert },
+      }
+      assert.equal(code, process.code, process:err())
+    end
   end)
 
   it("is refused with a certificate that is not trusted, or is for another name", function()

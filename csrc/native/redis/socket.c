@@ -125,6 +125,9 @@ bool su_socket_open(struct su_socket *socket, const struct su_endpoint *endpoint
     curl_multi_setopt(socket->multi, CURLMOPT_SOCKETDATA, socket);
     curl_multi_setopt(socket->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(socket->multi, CURLMOPT_TIMERDATA, socket);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+    curl_multi_setopt(socket->multi, CURLMOPT_QUICK_EXIT, 1L); /* from here on, look-ups belong to the multi handle */
+#endif
     socket->easy = curl_easy_init();
     if (socket->easy && configure(socket->easy, endpoint)) {
         curl_easy_setopt(socket->easy, CURLOPT_ERRORBUFFER, socket->error);

@@ -109,11 +109,17 @@ local function as_strings(words)
   return words
 end
 
+---@param problem string
+---@return boolean
+local function is_denied_in_script(problem)
+  return (problem:find("ACL failure") or problem:find("user executing the script")) ~= nil
+end
+
 --- An error's code. One from inside a script may have lost it, or have it after a prefix.
 ---@param problem string
 ---@return string? code Nil if Redis was not reached.
 local function code_of(problem)
-  if problem:find("ACL failure") or problem:find("user executing the script") then
+  if is_denied_in_script(problem) then
     return "NOPERM"
   end
   local code = problem:match("^ERR .-: %-(%u%u%u+) ") or problem:match("^(%u%u%u+) ")
@@ -128,7 +134,8 @@ function Redis:is_lasting(problem)
   if not code or PASSING[code] or problem:find("max number of clients") then
     return false
   end
-  return not (self.admitted and ADVICE[code])
+  -- A script that was stopped halfway is not safe to repeat.
+  return not (self.admitted and ADVICE[code]) or is_denied_in_script(problem)
 end
 
 ---@param problem string
