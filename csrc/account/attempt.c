@@ -1,12 +1,11 @@
 /* Makes an attempt, and gives it its verdict. */
 #include "account/attempt.h"
 
+#include "account/redact.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A shorter key is a stand-in such as "test", and blotting it out would spoil ordinary text. */
-enum { SHORTEST_SECRET = 6 };
 
 static void release(struct su_event *event) {
     struct su_attempt *attempt = SU_OWNER(event, struct su_attempt, event);
@@ -83,18 +82,6 @@ void su_attempt_fail(struct su_attempt *attempt, const char *kind, const char *m
     snprintf(verdict->error.message, sizeof verdict->error.message, "%.199s", message);
 }
 
-static void redact(char *text, size_t size, const char *secret) {
-    size_t length = secret ? strlen(secret) : 0;
-    if (!text || length < SHORTEST_SECRET)
-        return;
-    char *found = memmem(text, size, secret, length);
-    while (found) {
-        memset(found, '*', length);
-        char *rest = found + length;
-        found = memmem(rest, size - (rest - text), secret, length);
-    }
-}
-
 void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier,
                          char *const secrets[SU_SECRET_COUNT]) {
     static const char *const kinds[] = {[SU_NETWORK] = "network",
@@ -105,11 +92,9 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
     struct su_transfer *transfer = &attempt->transfer;
     if (transfer->fault)
         su_buffer_free(&transfer->body);
-    for (int i = 0; i < SU_SECRET_COUNT; i++) {
-        redact(transfer->head.data, transfer->head.size, secrets[i]);
-        redact(transfer->body.data, transfer->body.size, secrets[i]);
-        redact(transfer->error, strlen(transfer->error), secrets[i]);
-    }
+    su_redact(transfer->head.data, transfer->head.size, secrets[SU_PLAIN_KEY]);
+    su_redact(transfer->body.data, transfer->body.size, secrets[SU_PLAIN_KEY]);
+    su_redact(transfer->error, strlen(transfer->error), secrets[SU_PLAIN_KEY]);
     if (transfer->fault) {
         su_attempt_fail(attempt, kinds[transfer->fault], transfer->error);
         attempt->verdict.error.status = transfer->status;
@@ -123,9 +108,6 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
                                .target_status = attempt->spec.target_status,
                                .allowed = attempt->spec.allowed};
     su_classify(classifier, &answer, &attempt->verdict);
-    /* The message came out of JSON, where the key may have been escaped. */
-    char *message = attempt->verdict.error.message;
-    redact(message, strlen(message), secrets[SU_PLAIN_KEY]);
 }
 
 static struct su_span span_of(const char *text) {
