@@ -1,7 +1,7 @@
 --- What scripts call to make requests.
 local Account = require "su.request.account"
 local Batch = require "su.request.batch"
-local Budget = require "su.request.budget"
+local Each = require "su.request.each"
 local Template = require "su.request.template"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
@@ -35,7 +35,7 @@ function Client.new(run, given)
   local hidden = setmetatable({ run = run, settings = resolved, plain_templates = {} }, Client)
   local client = setmetatable({ counters = counters.new() }, { __index = hidden, __name = "su.Client" })
   if given and given.max_credits then
-    client.budget = Budget.new(given.max_credits)
+    client.budget = require("su.request.budget").new(given.max_credits)
   else
     client.budget = run.budget
   end
@@ -161,16 +161,16 @@ function Client:usage()
   return nil, errors.new { kind = "unknown", message = message, status = page.status, body = page.body }
 end
 
---- An object that abandons the batch when the loop is left, or, on LuaJIT, when the loop is collected.
----@param batch su.Batch
+--- An object that abandons the requests when the loop is left, or, on LuaJIT, when the loop is collected.
+---@param each su.Each
 ---@return any
-local function guard_of(batch)
+local function guard_of(each)
   local function close()
-    batch:abandon()
+    each:abandon()
   end
   -- A finalizer can run in the middle of anything, so it only leaves word.
   local function collect()
-    if batch.size > 0 then
+    if each:is_busy() then
       events.defer(close)
     end
   end
@@ -193,51 +193,20 @@ end
 function Client:each(urls, params, asked)
   local template = self:prepare("fetch", params, asked)
   local batch = Batch.new(self)
-  local taken = 0
   if template.problem then
     options.misuse(template.problem)
   elseif type(urls) ~= "table" and type(urls) ~= "function" then
     options.misuse("each takes a list or an iterator of URLs, not " .. messages.describe(urls))
   end
 
-  ---@type (string[]|fun(): string?)?
-  local source = urls
-  local function feed()
-    while source and batch:room() > 0 do
-      local url
-      if type(source) == "table" then
-        url = source[taken + 1]
-      else
-        url = source()
-        if url == nil then
-          source = nil
-        end
-      end
-      if url == nil then
-        return
-      elseif type(url) ~= "string" then
-        options.misuse(("URL %d is not a string but %s"):format(taken + 1, messages.describe(url)))
-      end
-      taken = taken + 1
-      add(batch, template, url)
-    end
-  end
-
-  local guard = guard_of(batch)
+  local each = Each.new(batch, urls, function(url)
+    add(batch, template, url)
+  end)
+  local guard = guard_of(each)
   return function()
-    tasks.hold(batch)
-    while guard and not batch.closed do
-      local finished = batch:poll()
-      feed()
-      if finished then
-        if not (self.run.interrupted and finished.err and finished.err.kind == "cancelled") then
-          return finished.subject, finished.page, finished.err
-        end
-      elseif batch.size == 0 then
-        return nil
-      else
-        batch:wait()
-      end
+    local finished = guard and each:next() -- naming the guard keeps it alive as long as this function
+    if finished then
+      return finished.subject, finished.page, finished.err
     end
   end, guard, nil, guard
 end

@@ -17,6 +17,7 @@ local options = require "su.util.options"
 ---@field request_id? string
 ---@field retry_after? number Seconds.
 ---@field billed? boolean|"maybe"
+---@field cached? boolean It is the failure of an identical request that shared the cache; this one cost nothing.
 ---@field sent? boolean False if this attempt never reached the API.
 ---@field retryable? boolean Sending the same again may work, and repeats neither a charge nor an action.
 ---@field escalate? boolean A dearer setting would get the page.

@@ -47,6 +47,7 @@
 ---@field credits? number
 ---@field cost? number
 ---@field cached? boolean
+---@field content_type? string Where the request decides it.
 ---@field serial? integer Its place in the inbox.
 ---@field label? string Of one that was read from there.
 

@@ -1,4 +1,5 @@
 /* SQLite, with each statement prepared once. Strings are stored as blobs. Every failure raises. */
+#include "native/sqlite/checkpoint.h"
 #include "util/lua_api.h"
 
 #include <sqlite3.h>
@@ -8,8 +9,17 @@
 
 enum { BUSY_MILLISECONDS = 10000, NAME = 1 };
 
+struct connection {
+    sqlite3 *database;
+    struct su_checkpoint checkpoint;
+};
+
+static struct connection *check_connection(lua_State *L) {
+    return luaL_checkudata(L, 1, DATABASE_TYPE);
+}
+
 static sqlite3 *check_database(lua_State *L) {
-    sqlite3 *database = *(sqlite3 **)luaL_checkudata(L, 1, DATABASE_TYPE);
+    sqlite3 *database = check_connection(L)->database;
     if (!database)
         luaL_error(L, "the database is closed");
     return database;
@@ -94,9 +104,17 @@ static int database_exec(lua_State *L) {
     return sqlite3_exec(database, luaL_checkstring(L, 2), NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(L, database);
 }
 
+static int database_checkpoint_in_background(lua_State *L) {
+    const char *path = sqlite3_db_filename(check_database(L), "main");
+    lua_pushboolean(L, su_checkpoint_start(&check_connection(L)->checkpoint, path));
+    return 1;
+}
+
 static int database_close(lua_State *L) {
-    sqlite3 **slot = luaL_checkudata(L, 1, DATABASE_TYPE), *database = *slot;
-    *slot = NULL;
+    struct connection *connection = check_connection(L);
+    sqlite3 *database = connection->database;
+    connection->database = NULL;
+    su_checkpoint_finish(&connection->checkpoint);
     for (sqlite3_stmt *statement; database && (statement = sqlite3_next_stmt(database, NULL));)
         sqlite3_finalize(statement);
     sqlite3_close(database);
@@ -107,7 +125,8 @@ static int database_close(lua_State *L) {
 static int open_database(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
     const char *name = luaL_optstring(L, 2, path);
-    sqlite3 **slot = su_new_object(L, DATABASE_TYPE, sizeof(sqlite3 *));
+    struct connection *connection = su_new_object(L, DATABASE_TYPE, sizeof *connection);
+    sqlite3 **slot = &connection->database;
     lua_newtable(L);
     lua_pushstring(L, name);
     lua_rawseti(L, -2, NAME);
@@ -122,6 +141,7 @@ static int open_database(lua_State *L) {
 SU_EXPORT int luaopen_su_native_sqlite(lua_State *L) {
     static const luaL_Reg methods[] = {{"run", database_run},
                                        {"exec", database_exec},
+                                       {"checkpoint_in_background", database_checkpoint_in_background},
                                        {"close", database_close},
                                        {"__gc", database_close},
                                        {NULL, NULL}};

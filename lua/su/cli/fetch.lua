@@ -109,7 +109,11 @@ local function dry_run(sources, template, cap)
       count = count + 1
     end
   end
-  print(("%d URLs, at most %.14g credits"):format(count, math.min(count * template.credits, cap or math.huge)))
+  if template.cost.class then
+    print(("%d URLs, at a cost that only the provider's answers tell"):format(count))
+  else
+    print(("%d URLs, at most %.14g credits"):format(count, math.min(count * template.cost.worst, cap or math.huge)))
+  end
   if repeats + bad > 0 then
     print(("left out: %d repeated, %d not valid"):format(repeats, bad))
   end

@@ -59,7 +59,7 @@ local function watch()
     if now - kills_checked_at > KILL_CHECK_SECONDS then
       abandon_killed_waiters()
     end
-    if next(waiters) then
+    if next(waiters) or scheduler.needs_events() then
       busy_at = now
     elseif now - busy_at > IDLE_SECONDS or ngx.worker.exiting() then
       break
@@ -87,7 +87,7 @@ local function run_watcher()
     return
   end
   next_start_at = 0
-  if next(waiters) then
+  if next(waiters) or scheduler.needs_events() then
     start_watcher()
   end
 end

@@ -89,7 +89,34 @@ end
 ---@return number?
 local function pages_fetched(body)
   local valid, answer = pcall(json.decode, body)
-  return valid and type(answer) == "table" and tonumber(answer.pagesFetched) or nil
+  local pages = valid and type(answer) == "table" and answer.pagesFetched
+  if type(pages) == "table" then
+    return #pages
+  end
+  local count = tonumber(pages)
+  return count and count >= 0 and count or nil
+end
+
+local REVIEWS_PER_CALL, MOST_REVIEW_CALLS = 20, 10
+
+--- A plugin that pages bills each page.
+---@param params table
+---@return number? credits Nil if no parameter says how many there may be.
+local function plugin_cost(params)
+  local reviews = tonumber(params.max_reviews)
+  local most = reviews and math.min(math.ceil(reviews / REVIEWS_PER_CALL), MOST_REVIEW_CALLS)
+  for _, name in ipairs { "pages", "max_pages", "pages_to_check" } do
+    local pages = tonumber(params[name])
+    if pages then
+      most = math.max(most or 1, pages)
+    end
+  end
+  return most and math.max(most, 1)
+end
+
+---@return number
+local function one_credit()
+  return 1
 end
 
 ---@type su.Provider
@@ -130,6 +157,7 @@ return {
         method_timeout = SECONDS,
       },
       check = check_formats,
+      cost = one_credit,
       mode = function(params)
         return params.parsed_data and "parsed_data" or nil
       end,
@@ -146,8 +174,9 @@ return {
         full_urls = FLAG,
       },
       cost = function(params)
-        return params.pages_to_check or 1
+        return math.max(tonumber(params.pages_to_check) or 1, 1)
       end,
+      highest_cost = 10,
       charge = pages_fetched,
     },
     image = {
@@ -155,13 +184,12 @@ return {
       path = "/getImage",
       subject = "url",
       params = { proxy_country = COUNTRY, method_timeout = SECONDS },
+      cost = one_credit,
     },
     call = {
       method = "POST",
       subject = "path",
-      cost = function(params)
-        return tonumber(params.pages or params.max_pages or params.pages_to_check) or 1
-      end,
+      cost = plugin_cost,
       charge = pages_fetched,
     },
     usage = { method = "GET", path = "/api/v1/usage", params = {}, free = true },

@@ -9,7 +9,7 @@ local PARAMS = {
   js_render = EFFORT,
   premium_proxy = EFFORT,
   proxy_country = { type = "country", lower = true },
-  session_id = { type = "integer", min = 0, max = 99999, effort = true },
+  session_id = { type = "integer", min = 0, effort = true },
   custom_headers = FLAG,
   original_status = EFFORT,
   allowed_status_codes = { type = "list", item = { type = "integer", min = 100, max = 599 } },
@@ -79,7 +79,8 @@ local function check(params, options)
     params.custom_headers = true
   end
 
-  local rendered = first_given(params, { "js_instructions", "json_response", "screenshot", "wait", "wait_for" })
+  local rendered = first_given(params, { "js_instructions", "json_response", "screenshot", "wait_for" })
+    or (params.wait or 0) > 0 and "wait"
   local browser_only = first_given(params, { "block_resources", "window_width", "window_height" })
     or params.response_type == "pdf" and 'response_type = "pdf"'
   local pictured =
@@ -99,6 +100,34 @@ local function check(params, options)
   end
 end
 
+--- A country is served by a premium proxy, and billed as one.
+---@param params table
+---@return number
+local function cost(params)
+  local premium = params.premium_proxy or params.proxy_country
+  if params.mode == "auto" or (params.js_render and premium) then
+    return 25
+  elseif premium then
+    return 10
+  end
+  return params.js_render and 5 or 1
+end
+
+local RESPONSE_TYPES = {
+  markdown = "text/markdown; charset=utf-8", plaintext = "text/plain; charset=utf-8", pdf = "application/pdf",
+}
+
+---@param params table
+---@return string?
+local function content_type(params)
+  if first_given(params, { "extract", "json_response", "css_extractor", "autoparse", "outputs" }) then
+    return "application/json"
+  elseif params.screenshot then
+    return params.screenshot_format == "jpeg" and "image/jpeg" or "image/png"
+  end
+  return RESPONSE_TYPES[params.response_type]
+end
+
 ---@type su.Endpoint
 local SCRAPE = {
   method = "GET",
@@ -107,14 +136,9 @@ local SCRAPE = {
   subject = "url",
   params = PARAMS,
   check = check,
-  cost = function(params)
-    if params.mode == "auto" or (params.js_render and params.premium_proxy) then
-      return 25
-    elseif params.premium_proxy then
-      return 10
-    end
-    return params.js_render and 5 or 1
-  end,
+  cost = cost,
+  highest_cost = 25,
+  content_type = content_type,
   passes_status = function(params)
     return params.original_status, params.allowed_status_codes
   end,
@@ -211,6 +235,7 @@ return {
 
     -- A code that is new to us, or none.
     { status = 401, kind = "bad_key" },
+    { status = 402, kind = "quota", hint = "The account cannot pay for this. See the vendor's dashboard." },
     { status = 404, header = "Zr-Final-Url", kind = "not_found", billed = true },
     { status = 410, kind = "not_found", billed = true },
     { status = 413, kind = "too_large" },

@@ -1,17 +1,14 @@
 --- One key at one API, shared by all its clients. It follows each attempt to its end, whether or not anybody still
 --- waits, and hands what was paid for to the job, the cache, or a retry that comes for it.
-local Queue = require "su.util.queue"
+local Abandoned = require "su.request.abandoned"
 local answers = require "su.request.answer"
 local core = require "su.core"
 local counters = require "su.request.counters"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
-local identity = require "su.request.identity"
 local messages = require "su.util.messages"
 local provider = require "su.request.provider"
 local scheduler = require "su.runtime.scheduler"
-
-local HOLD_SECONDS, HOLD_BYTES = 300, 256 * 2 ^ 20
 
 --- One send.
 ---@class su.Attempt: su.Listener
@@ -21,13 +18,13 @@ local HOLD_SECONDS, HOLD_BYTES = 300, 256 * 2 ^ 20
 ---@field template su.Template
 ---@field subject? string
 ---@field number integer Among the attempts of its request.
----@field cache? su.Cache Gets a good answer.
+---@field claim? su.Claim Through it the answer goes to the cache, and to the identical requests that wait.
+---@field reservation? su.Reservation
 ---@field ref? su.KeptRef Where the job keeps a paid answer.
 ---@field handle? lightuserdata Valid until the answer has come.
 ---@field answer? su.Answer
 ---@field owner? su.Request Nil while nobody waits for it.
----@field abandoned_as? string
----@field expiry? su.Timer
+---@field adopted? boolean The time-out that it was submitted with no longer applies.
 
 ---@class su.Account: su.Listener
 ---@field engine su.Engine
@@ -36,9 +33,7 @@ local HOLD_SECONDS, HOLD_BYTES = 300, 256 * 2 ^ 20
 ---@field batches table<su.Condition, true> Woken when there is room for more requests.
 ---@field failing_since? number
 ---@field worth_waiting_for integer Unanswered attempts whose answers a job or a cache would keep.
----@field private abandoned table<string, table<su.Attempt, true>> By identity.
----@field private held su.Queue Abandoned attempts with answers, oldest first.
----@field private held_bytes integer
+---@field abandoned su.Abandoned
 local Account = {}
 Account.__index = Account
 
@@ -60,9 +55,7 @@ function Account.of(settings)
     state = { in_flight = 0, queued = 0, limit = 0, share = 0, closed = false },
     batches = setmetatable({}, { __mode = "k" }),
     worth_waiting_for = 0,
-    abandoned = {},
-    held = Queue.new(),
-    held_bytes = 0,
+    abandoned = Abandoned.new(),
   }, Account)
   local setup = {
     id = events.expect(account),
@@ -94,50 +87,6 @@ function Account:notify()
   end
 end
 
---- An abandoned attempt can no longer be adopted.
----@private
----@param attempt su.Attempt
-function Account:forget(attempt)
-  local identical = self.abandoned[attempt.abandoned_as]
-  if identical then
-    identical[attempt] = nil
-    if not next(identical) then
-      self.abandoned[attempt.abandoned_as] = nil
-    end
-  end
-  if attempt.expiry then
-    events.cancel(attempt.expiry)
-    self.held_bytes = self.held_bytes - #attempt.answer.body
-  end
-  attempt.abandoned_as = nil
-  attempt.expiry = nil
-end
-
---- An answer that nobody waits for is worth holding only if it was paid for.
----@package
----@param attempt su.Attempt
-function Account:hold(attempt)
-  if attempt.answer.billed ~= true then
-    return self:forget(attempt)
-  end
-  self.held_bytes = self.held_bytes + #attempt.answer.body
-  -- The queue must not keep a page alive after it has been adopted or has expired.
-  self.held:push(setmetatable({ attempt }, { __mode = "v" }))
-  attempt.expiry = events.after(HOLD_SECONDS, function()
-    self:forget(attempt)
-  end, true)
-  for entry in self.held.peek, self.held do
-    local oldest = entry[1]
-    if oldest and oldest.expiry then
-      if self.held_bytes <= HOLD_BYTES then
-        break
-      end
-      self:forget(oldest)
-    end
-    self.held:pop()
-  end
-end
-
 ---@param own su.Counters
 ---@param answer su.Answer
 local function count(own, answer)
@@ -161,7 +110,7 @@ end
 ---@param attempt su.Attempt
 ---@param change integer
 local function count_if_kept(attempt, change)
-  if attempt.cache or attempt.ref and attempt.ref.kept.durable then
+  if attempt.claim or attempt.ref and attempt.ref.kept.durable then
     attempt.account.worth_waiting_for = attempt.account.worth_waiting_for + change
   end
 end
@@ -171,7 +120,7 @@ end
 local function settle(attempt, answer)
   local account, client, template = attempt.account, attempt.client, attempt.template
   local source = template.settings.provider
-  answers.price(answer, template, source)
+  local spent = answers.price(answer, template, source)
   if answer.sent and template.spec.takes_slot then
     count(client.counters, answer)
     if answer.kind and errors.stops_work(answer.kind) then
@@ -180,14 +129,14 @@ local function settle(attempt, answer)
       account.failing_since = nil
     end
   end
-  if client.budget and template.credits > 0 then
-    client.budget:settle(template.credits, answer.credits)
+  if attempt.reservation then
+    client.budget:settle(attempt.reservation, spent, answer.billed == true and not answer.kind)
   end
   if attempt.ref then
     attempt.ref.kept:answered(attempt.ref, { answer = answer, source = source, attempts = attempt.number })
   end
-  if attempt.cache and not answer.kind then
-    attempt.cache:put(template, attempt.subject, answers.pack { answer = answer, source = source, attempts = 0 })
+  if attempt.claim then
+    attempt.claim:release { answer = answer, source = source, attempts = 0 }
   end
   count_if_kept(attempt, -1)
 end
@@ -202,10 +151,10 @@ local function on_event(attempt, answer)
     attempt.answer = answer
     settle(attempt, answer)
   end
-  if attempt.owner then
+  if attempt.owner and (answer or not attempt.adopted) then
     attempt.owner:on_event(not answer)
   elseif answer then
-    attempt.account:hold(attempt)
+    attempt.account.abandoned:answered(attempt)
   end
 end
 
@@ -228,29 +177,13 @@ end
 --- The owner stops waiting. If the attempt has not left it never will; if it has, it runs on and keeps its slot.
 ---@param attempt su.Attempt
 function Account:abandon(attempt)
-  local name = identity.of_request(attempt.template, attempt.subject)
-  self.abandoned[name] = self.abandoned[name] or {}
-  self.abandoned[name][attempt] = true
-  attempt.abandoned_as = name
+  self.abandoned:add(attempt)
   attempt.owner = nil
   if attempt.answer then
-    self:hold(attempt)
+    self.abandoned:answered(attempt)
   else
     core.withdraw(self.engine, attempt.handle)
   end
-end
-
---- Takes over an abandoned attempt at the same request, if there is one.
----@param template su.Template
----@param subject? string
----@return su.Attempt?
-function Account:adopt(template, subject)
-  local identical = next(self.abandoned) and self.abandoned[identity.of_request(template, subject)]
-  local attempt = identical and next(identical)
-  if attempt then
-    self:forget(attempt)
-  end
-  return attempt
 end
 
 return Account

@@ -97,10 +97,11 @@ function answers.failure_billed(answer, source)
   return (source.rules[answer.rule] or {}).billed or false
 end
 
---- Fills in `billed`, `credits` and `cost`.
+--- Fills in `billed`, `credits`, `cost` and `content_type`.
 ---@param answer su.Answer
 ---@param template su.Template
 ---@param source su.Provider
+---@return number spent The most that it has cost.
 function answers.price(answer, template, source)
   local endpoint = template.endpoint
   local head = answer.head or ""
@@ -112,13 +113,27 @@ function answers.price(answer, template, source)
   else
     answer.billed = true
     credits = credits or endpoint.charge and endpoint.charge(answer.body)
+    if template.content_type then
+      answer.content_type = template.content_type
+    end
   end
   if answer.billed then
-    answer.credits = credits or template.credits
+    answer.credits = credits or template.cost.expected
     answer.cost = amount(head, source.headers.cost)
   else
     answer.credits = 0
   end
+  return answer.billed and (credits or template.cost.worst) or 0
+end
+
+--- The target's type does not describe what the API has made of the page, such as a screenshot.
+---@param answer su.Answer
+---@param targets_header? string
+---@return string?
+local function content_type_of(answer, targets_header)
+  local head = answer.head or ""
+  local targets = targets_header and core.header(head, targets_header)
+  return answer.content_type or targets or core.header(head, "Content-Type")
 end
 
 ---@param result su.Result
@@ -140,7 +155,7 @@ function answers.page(result, url)
     cached = answer.cached,
     cost = answer.cost,
     request_id = core.header(head, names.request_id),
-    content_type = names.content_type and core.header(head, names.content_type) or core.header(head, "Content-Type"),
+    content_type = content_type_of(answer, names.content_type),
     credits_remaining = names.credits_remaining and amount(head, names.credits_remaining),
     concurrency_limit = names.limit and amount(head, names.limit),
     concurrency_remaining = names.remaining and amount(head, names.remaining),
@@ -249,6 +264,7 @@ function answers.error(answer, template, url)
     request_id = answer.request_id,
     retry_after = answer.retry_after,
     billed = answer.billed,
+    cached = answer.cached,
     sent = answer.sent or false,
     retryable = is_retryable(answer, template, rule),
     escalate = rule.escalate,

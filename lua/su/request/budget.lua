@@ -1,24 +1,47 @@
---- An exact cap on credits: a request's worst cost is reserved before it is sent, and settled after.
+--- An exact cap on credits: a request's worst cost is reserved before it is sent, and settled after. The processes
+--- that are forked after a budget was made share it.
 local Queue = require "su.util.queue"
+local events = require "su.runtime.events"
+local native = require "su.native.os"
+local scheduler = require "su.runtime.scheduler"
+local shared = require "su.native.shared"
+
+--- How often to look whether another process has given credits back.
+local POLL_SECONDS = 0.02
 
 --- Asks to raise or lower all that this process has used to `wanted`, and calls back with how much it may.
 ---@alias su.Allowance fun(cap: number, wanted: number, answer: fun(allowed: number))
 
 ---@class su.Reservation
 ---@field credits number
----@field decide? fun(granted: boolean) Cleared to give up the reservation.
+---@field class string Requests of one class are taken to cost alike.
+---@field documented boolean Its worst cost was known beforehand.
+---@field alone? boolean Nothing tells its cost yet, so no other request is granted until it has ended.
+---@field decide? fun(refusal?: string) Cleared to give up the reservation.
 
 ---@class su.Budget
 ---@field cap number
 ---@field allowance su.Allowance A job that many machines share puts its own here.
----@field private used number Spent, possibly spent, or reserved.
+---@field private total su.SharedNumber Spent, possibly spent, or reserved, by all processes.
+---@field private dearest su.SharedNumber The most that a request of unknown cost has been billed.
+---@field private granted_lock number Shared by the processes that have requests out.
+---@field private alone_lock number Held while a request is out alone.
+---@field private learned table<string, number> The most that was billed, by class.
+---@field private engine? su.Engine The fields from here on are those of the process with this engine.
+---@field private used number Its part of the total.
 ---@field private granted integer
+---@field private has_one_alone boolean
 ---@field private waiting su.Queue
 ---@field private wanted number
----@field private asking? boolean
+---@field private asking boolean
 ---@field private changed? boolean
+---@field private poll? su.Timer
 local Budget = {}
 Budget.__index = Budget
+
+--- One descriptor serves all budgets. Locks end with their process, so nobody waits for one that has died.
+---@type su.Locks
+local locks
 
 ---@type su.Allowance
 local function own_allowance(cap, wanted, answer)
@@ -28,29 +51,132 @@ end
 ---@param cap number
 ---@return su.Budget
 function Budget.new(cap)
-  return setmetatable(
-    { cap = cap, allowance = own_allowance, used = 0, granted = 0, waiting = Queue.new(), wanted = 0 },
-    Budget
-  )
+  locks = locks or assert(shared.locks())
+  local first_lock = tonumber("0x" .. native.random_hex(12))
+  return setmetatable({
+    cap = cap,
+    allowance = own_allowance,
+    total = shared.number(),
+    dearest = shared.number(),
+    granted_lock = first_lock,
+    alone_lock = first_lock + 1,
+    learned = {},
+  }, Budget)
+end
+
+--- What a parent had reserved stays the parent's.
+---@private
+function Budget:start_in_this_process()
+  self.engine = events.engine()
+  self.used = 0
+  self.granted = 0
+  self.has_one_alone = false
+  self.waiting = Queue.new()
+  self.wanted = 0
+  self.asking = false
+  self.poll = nil
+end
+
+--- Raises a waiting reservation to what has been learned since it was made.
+---@private
+---@param reservation su.Reservation
+function Budget:reprice(reservation)
+  local learned = self.learned[reservation.class]
+  reservation.alone = not (learned or reservation.documented)
+  local credits = reservation.alone and self.dearest:get() or learned or 0
+  if credits > reservation.credits then
+    self.wanted = self.wanted + credits - reservation.credits
+    reservation.credits = credits
+    self.changed = true
+  end
+end
+
+--- Takes the reservation's credits if they are there. The locks come first, so that whoever misses the credits can
+--- tell that they may come back.
+---@private
+---@param reservation su.Reservation
+---@param allowed number
+---@return boolean
+function Budget:take(reservation, allowed)
+  if self.used + reservation.credits > allowed then
+    return false
+  elseif self.granted == 0 then
+    locks:share(self.granted_lock)
+  end
+  local taken = (not reservation.alone or locks:take(self.alone_lock)) and self.total:add(reservation.credits, self.cap)
+  if taken then
+    self.used = self.used + reservation.credits
+    self.granted = self.granted + 1
+    self.has_one_alone = reservation.alone or false
+    -- Other processes wait for this one to read the answer, even if its own caller has gone.
+    scheduler.need_events(1)
+  else
+    self:release_locks()
+  end
+  return taken
+end
+
+---@private
+function Budget:release_locks()
+  locks:release(self.alone_lock)
+  if self.granted == 0 then
+    locks:release(self.granted_lock)
+  end
 end
 
 --- A reservation that does not fit waits while others are out, since a failure gives its credits back.
 ---@private
+---@param reservation su.Reservation
+---@param allowed number
+---@return "grant"|"refuse"|"wait"
+function Budget:judge(reservation, allowed)
+  if self.has_one_alone then
+    return "wait"
+  end
+  self:reprice(reservation)
+  local others_are_out = locks:other_holds(self.granted_lock)
+  if not (others_are_out and locks:other_holds(self.alone_lock)) and self:take(reservation, allowed) then
+    return "grant"
+  elseif others_are_out or locks:other_holds(self.granted_lock) then
+    self:poll_later()
+    return "wait"
+  end
+  return (self.granted > 0 or self.changed) and "wait" or "refuse"
+end
+
+---@private
+function Budget:poll_later()
+  self.poll = self.poll or events.after(POLL_SECONDS, function()
+    self.poll = nil
+    self:review()
+  end)
+end
+
+---@private
+---@param reservation su.Reservation
+---@return string
+function Budget:refusal(reservation)
+  local message = ("max_credits (%.14g) is used up"):format(self.cap)
+  local left = self.cap - self.total:get()
+  if left < 1 or self.allowance ~= own_allowance then
+    return message
+  end
+  local advice = reservation.documented and "" or " (if it costs less, say so with the option credits)"
+  return ("%s: %.14g are left, and this request may cost %.14g%s"):format(message, left, reservation.credits, advice)
+end
+
+---@private
 ---@param allowed number
 function Budget:decide(allowed)
   for reservation in self.waiting.peek, self.waiting do
-    local fits = self.used + reservation.credits <= allowed
-    if reservation.decide and not fits and (self.granted > 0 or self.changed) then
+    local verdict = reservation.decide and self:judge(reservation, allowed)
+    if verdict == "wait" then
       break
     end
     self.waiting:pop()
     self.wanted = self.wanted - reservation.credits
-    if reservation.decide and fits then
-      self.used = self.used + reservation.credits
-      self.granted = self.granted + 1
-    end
-    if reservation.decide then
-      reservation.decide(fits)
+    if verdict then
+      reservation.decide(verdict == "refuse" and self:refusal(reservation) or nil)
     end
   end
 end
@@ -72,18 +198,52 @@ function Budget:review()
   end)
 end
 
+--- Makes what `reserve` takes.
+---@param template su.Template
+---@param subject? string
+---@param decide fun(refusal?: string)
+---@return su.Reservation
+function Budget.reservation(template, subject, decide)
+  local cost = template.cost
+  local class = cost.class or ("%s %s %.14g"):format(template.settings.provider.name, template.name, cost.worst)
+  if template.endpoint.subject == "path" then
+    class = class .. " " .. subject
+  end
+  return { credits = cost.worst, class = class, documented = not cost.class, decide = decide }
+end
+
+--- Calls the reservation's `decide`, now or later.
 ---@param reservation su.Reservation
 function Budget:reserve(reservation)
+  if self.engine ~= events.engine() then
+    self:start_in_this_process()
+  end
   self.waiting:push(reservation)
   self.wanted = self.wanted + reservation.credits
   self:review()
 end
 
----@param reserved number
+--- The attempt of a reservation that was granted has ended.
+---@param reservation su.Reservation
 ---@param spent number
-function Budget:settle(reserved, spent)
-  self.used = self.used - reserved + spent
+---@param is_page boolean Only a page tells what the others of its class cost.
+function Budget:settle(reservation, spent, is_page)
+  if is_page and (spent > reservation.credits or not reservation.documented) then
+    self.learned[reservation.class] = math.max(spent, self.learned[reservation.class] or 0)
+  end
+  if not reservation.documented then
+    self.dearest:raise(spent)
+  end
+  self.total:add(spent - reservation.credits)
+  self.used = self.used - reservation.credits + spent
   self.granted = self.granted - 1
+  if reservation.alone then
+    self.has_one_alone = false
+  end
+  if reservation.alone or self.granted == 0 then
+    self:release_locks()
+  end
+  scheduler.need_events(-1)
   self:review()
 end
 

@@ -1,10 +1,23 @@
---- Good answers, compressed, in a SQLite file that several processes may share.
+--- Good answers, compressed, in a SQLite file that several processes may share. Under a host's loop it waits neither
+--- for the file's lock nor for the disk.
+local Claim = require "su.request.claim"
 local Database = require "su.util.database"
+local Queue = require "su.util.queue"
 local core = require "su.core"
 local events = require "su.runtime.events"
 local identity = require "su.request.identity"
+local json = require "su.json"
+local native = require "su.native.os"
 local scheduler = require "su.runtime.scheduler"
+local shared = require "su.native.shared"
 local zstd = require "su.native.zstd"
+
+--- A failure is only for the requests that were waiting for it, so it has a `moment`: core.now() in microseconds.
+local SCHEMA = [[
+  CREATE TABLE pages (key BLOB UNIQUE, stored INTEGER, answer BLOB);
+  CREATE TABLE failures (key BLOB UNIQUE, stored INTEGER, moment INTEGER, answer BLOB);
+  CREATE INDEX failures_by_age ON failures (stored);
+]]
 
 ---@type su.Format
 local FORMAT = {
@@ -12,19 +25,37 @@ local FORMAT = {
   id = 0x73754361,
   version = 2,
   page_size = 4096,
-  schema = "CREATE TABLE pages (key BLOB UNIQUE, stored INTEGER, answer BLOB)",
+  schema = SCHEMA,
   upgrades = {
     -- Format 1 hashed a URL as it was spelt. A hash cannot be respelt, so its table stays, and is asked second.
     function(database)
-      database:exec("CREATE TABLE pages (key BLOB UNIQUE, stored INTEGER, answer BLOB)")
+      database:exec(SCHEMA)
     end,
   },
 }
 
+local FAILURE_SECONDS = 60
+
+--- While another process has the file locked, pages wait in memory, up to these limits.
+local RETRY_SECONDS, LONGEST_WAIT_SECONDS, MOST_UNWRITTEN_BYTES = 0.01, 60, 256 * 2 ^ 20
+
+--- A write, which is tried again while the file is locked.
+---@class su.CacheWrite
+---@field key string
+---@field compressed string
+---@field is_failure boolean
+---@field made number
+---@field done fun()
+
 ---@class su.Cache
+---@field purchases table<string, su.Purchase> By key.
 ---@field private database su.Database
 ---@field private engine su.Engine
+---@field private locks? su.Locks
 ---@field private has_format_1 boolean
+---@field private writes su.Queue
+---@field private unwritten table<string, string> The pages among them, by key.
+---@field private unwritten_bytes integer
 ---@field private warned? boolean
 local Cache = {}
 Cache.__index = Cache
@@ -32,15 +63,37 @@ Cache.__index = Cache
 ---@type table<string, su.Cache>
 local open = {}
 
+---@param path string
+---@return su.Cache
+local function new(path)
+  local database = Database.open(path, FORMAT)
+  local has_format_1 = database:value("SELECT count(*) FROM sqlite_master WHERE name = 'answers'") > 0
+  local locks, problem = shared.locks((native.real_path(path) or path) .. "-locks")
+  if not locks then
+    scheduler.report("other processes that share the cache may buy the same page at the same time: " .. problem)
+  end
+  return setmetatable({
+    database = database,
+    engine = events.engine(),
+    locks = locks,
+    has_format_1 = has_format_1,
+    purchases = {},
+    writes = Queue.new(),
+    unwritten = {},
+    unwritten_bytes = 0,
+  }, Cache)
+end
+
 --- A connection must not cross a fork, so like an account it belongs to one engine.
 ---@param path string
 ---@return su.Cache
 function Cache.open(path)
-  local engine = events.engine()
-  if not (open[path] and open[path].engine == engine) then
-    local database = Database.open(path, FORMAT)
-    local has_format_1 = database:value("SELECT count(*) FROM sqlite_master WHERE name = 'answers'") > 0
-    open[path] = setmetatable({ database = database, engine = engine, has_format_1 = has_format_1 }, Cache)
+  if not (open[path] and open[path].engine == events.engine()) then
+    open[path] = new(path)
+  end
+  -- Without a loop, nothing might be left to try a write again.
+  if scheduler.host.waiter then
+    open[path].database:never_wait()
   end
   return open[path]
 end
@@ -52,32 +105,181 @@ local function key_of(template, subject)
   return core.digest(template.settings.realm .. " " .. identity.of_request(template, subject))
 end
 
+---@param max_age? number
+---@return number time Pages must have been stored after it.
+local function oldest_time(max_age)
+  return os.time() - math.min(max_age or math.huge, os.time())
+end
+
+---@param seconds number
+---@return number
+local function moment_of(seconds)
+  return math.floor(seconds * 1e6)
+end
+
+---@private
+---@param key string
+---@param oldest number
+---@return string? compressed
+function Cache:read_page(key, oldest)
+  return self.unwritten[key]
+    or self.database:value("SELECT answer FROM pages WHERE key = ? AND stored > ?", key, oldest)
+end
+
+--- Format 1 kept the answer of a fail-over under the first provider's request.
+---@private
+---@param template su.Template
+---@param subject? string
+---@param oldest number
+---@return string? packed
+function Cache:read_format_1(template, subject, oldest)
+  local as_spelt = core.digest(("%s %s %s"):format(template.settings.realm, template.identity, subject))
+  local compressed = self.database:value(
+    "SELECT answer FROM answers WHERE key IN (?, ?) AND stored > ?", key_of(template, subject), as_spelt, oldest)
+  local packed = compressed and zstd.unpack(compressed)
+  if packed and json.decode(packed:match("^[^\n]*")).provider == template.settings.provider.name then
+    return packed
+  end
+end
+
+---@private
+---@param template su.Template
+---@param subject? string
+---@param oldest number
+---@return string? packed
+function Cache:read(template, subject, oldest)
+  local compressed = self:read_page(key_of(template, subject), oldest)
+  if compressed then
+    return zstd.unpack(compressed)
+  end
+  return self.has_format_1 and self:read_format_1(template, subject, oldest) or nil
+end
+
+--- While the file is locked this finds nothing, and the request's claim looks again.
 ---@param template su.Template
 ---@param subject? string
 ---@param max_age? number
 ---@return string? packed
 function Cache:get(template, subject, max_age)
-  local oldest = os.time() - math.min(max_age or math.huge, os.time())
-  local key = key_of(template, subject)
-  local packed = self.database:value("SELECT answer FROM pages WHERE key = ? AND stored > ?", key, oldest)
-  if not packed and self.has_format_1 then
-    local as_spelt = core.digest(("%s %s %s"):format(template.settings.realm, template.identity, subject))
-    packed = self.database:value("SELECT answer FROM answers WHERE key IN (?, ?) AND stored > ?", key, as_spelt, oldest)
+  local fine, result = pcall(self.read, self, template, subject, oldest_time(max_age))
+  if fine then
+    return result
+  elseif not Database.is_busy(result) then
+    error(result, 0)
   end
-  return packed and zstd.unpack(packed)
+end
+
+--- For a claim: the page or, if it has waited, any answer that was bought meanwhile.
+---@param key string
+---@param max_age? number
+---@param since? number When it began to wait.
+---@return string? packed
+---@return boolean? busy The file is locked.
+function Cache:get_since(key, max_age, since)
+  local fine, result = pcall(function()
+    if not since then
+      return self:read_page(key, oldest_time(max_age))
+    end
+    local before = os.time() - math.ceil(core.now() - since) - 1
+    return self:read_page(key, math.min(oldest_time(max_age), before)) or self.database:value(
+      "SELECT answer FROM failures WHERE key = ? AND stored > ? AND moment >= ?", key, before, moment_of(since))
+  end)
+  if not fine then
+    return nil, Database.is_busy(result)
+  end
+  return result and zstd.unpack(result)
+end
+
+--- Makes a claim to buy a page, which the caller then starts.
+---@param template su.Template
+---@param subject? string
+---@param decide fun(packed?: string)
+---@return su.Claim
+function Cache:claim(template, subject, decide)
+  return Claim.new(self, key_of(template, subject), template, decide)
+end
+
+--- A double holds 13 digits exactly.
+---@param key string
+---@return number
+local function lock_of(key)
+  return assert(tonumber("0x" .. key:sub(1, 13)))
+end
+
+---@param key string
+---@return boolean taken
+function Cache:lock(key)
+  return not self.locks or self.locks:take(lock_of(key))
+end
+
+---@param key string
+function Cache:unlock(key)
+  if self.locks then
+    self.locks:release(lock_of(key))
+  end
+end
+
+---@private
+---@param write su.CacheWrite
+function Cache:store(write)
+  local database, now = self.database, os.time()
+  if write.is_failure then
+    database:run("DELETE FROM failures WHERE stored < ?", now - FAILURE_SECONDS)
+    database:run("REPLACE INTO failures VALUES (?, ?, ?, ?)", write.key, now, moment_of(core.now()), write.compressed)
+  else
+    database:run("REPLACE INTO pages VALUES (?, ?, ?)", write.key, now, write.compressed)
+  end
+  database:wrote(#write.compressed)
 end
 
 --- The page is paid for, so a cache that cannot be written must not keep it from the script.
----@param template su.Template
----@param subject? string
----@param packed string
-function Cache:put(template, subject, packed)
-  local fine, problem = pcall(function()
-    self.database:run("REPLACE INTO pages VALUES (?, ?, ?)", key_of(template, subject), os.time(), zstd.pack(packed))
-  end)
-  if not fine and not self.warned then
+---@private
+---@param write su.CacheWrite
+---@return boolean over False if it is to be tried again.
+function Cache:try_write(write)
+  local fine, problem = pcall(self.store, self, write)
+  local may_wait = core.now() - write.made < LONGEST_WAIT_SECONDS and self.unwritten_bytes <= MOST_UNWRITTEN_BYTES
+  if not fine and may_wait and self.database.never_waits and Database.is_busy(problem) then
+    return false
+  elseif not fine and not self.warned then
     self.warned = true
-    scheduler.report("pages are not being cached: " .. problem)
+    scheduler.report("pages are not being cached: " .. tostring(problem))
+  end
+  return true
+end
+
+--- Makes the first write, and leaves any others to later turns of the host's loop.
+---@private
+function Cache:write_next()
+  local write = self.writes:peek()
+  local over = self:try_write(write)
+  if over then
+    self.writes:pop()
+    self.unwritten[write.key] = nil
+    self.unwritten_bytes = self.unwritten_bytes - #write.compressed
+  end
+  if self.writes.size > 0 then
+    events.after(over and 0 or RETRY_SECONDS, function()
+      self:write_next()
+    end)
+  end
+  if over then
+    write.done()
+  end
+end
+
+--- Stores a page, or a failure for the other processes that wait for it.
+---@param key string
+---@param packed string
+---@param is_failure boolean
+---@param done fun() Called, now or later, once it is stored or cannot be.
+function Cache:put(key, packed, is_failure, done)
+  local compressed = zstd.pack(packed)
+  self.writes:push { key = key, compressed = compressed, is_failure = is_failure, made = core.now(), done = done }
+  self.unwritten[key] = not is_failure and compressed or nil
+  self.unwritten_bytes = self.unwritten_bytes + #compressed
+  if self.writes.size == 1 then
+    self:write_next()
   end
 end
 

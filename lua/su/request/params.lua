@@ -145,6 +145,30 @@ function params.check(given, specs, owner)
   return checked
 end
 
+--- The checked parameters and the unchecked ones together, as the API is likely to read them.
+---@param checked table
+---@param extra table
+---@param specs? table<string, su.Param>
+---@return table understood
+---@return boolean all_known
+function params.with_extra(checked, extra, specs)
+  if not next(extra) then
+    return checked, true
+  end
+  local understood, all_known = options.merge(checked, extra), true
+  for name, value in pairs(extra) do
+    local spec, read = specs and specs[name], nil
+    if spec then
+      read = readers[spec.type](value, spec)
+    end
+    if read ~= nil then
+      understood[name] = read
+    end
+    all_known = all_known and (read ~= nil or not specs)
+  end
+  return understood, all_known
+end
+
 ---@param value any
 ---@return string
 local function spell(value)

@@ -29,7 +29,9 @@ local messages = require "su.util.messages"
 ---@field params? table<string, su.Param> Without it, any parameter goes.
 ---@field free? boolean Takes no slot and costs nothing.
 ---@field check? fun(params: table, options: su.RequestOptions): string?
----@field cost? fun(params: table): number The most that it can cost, in credits; by default 1.
+---@field cost? fun(params: table): number? The most that it can cost, in credits, if the parameters tell.
+---@field highest_cost? number The most that it can cost with any parameters.
+---@field content_type? fun(params: table): string? Of the answer, where the API makes something else of the page.
 ---@field charge? fun(body: string): number? What it did cost, where only the body says.
 ---@field mode? fun(params: table): string?
 ---@field passes_status? fun(params: table): boolean?, integer[]?

@@ -26,9 +26,9 @@ local policy = require "su.policy"
 ---@field private attempts integer
 ---@field private tries integer
 ---@field private refusals integer
----@field private reservation? su.Reservation
+---@field private claim? su.Claim Until its attempt has it.
+---@field private reservation? su.Reservation The same.
 ---@field private attempt? su.Attempt
----@field private adopted? boolean
 ---@field private overdue? boolean
 ---@field private timer? su.Timer
 ---@field private fresh_connection? boolean
@@ -122,23 +122,22 @@ function Request:cache()
   return self.origin:cache()
 end
 
+--- Takes an answer from the cache: a page, or the failure of an identical request that this one waited for.
 ---@private
----@return boolean found
-function Request:read_cache()
-  local cache = not (self.ref and self.ref.again) and self:cache()
-  local packed = cache and cache:get(self.template, self.subject, self.origin.settings.cache_age)
-  if not packed then
-    return false
-  end
+---@param packed string
+function Request:accept_cached(packed)
   local result = answers.unpack(packed, self.template.settings.provider)
   result.attempts = self.attempts
   result.answer.cached = true
   result.answer.credits = 0
   result.answer.cost = nil
-  self:finish(result)
-  counters.add(self.client.counters, "cached")
+  if result.answer.kind then
+    self.unsent_answer = result.answer
+  else
+    self:finish(result)
+    counters.add(self.client.counters, "cached")
+  end
   self:on_event()
-  return true
 end
 
 ---@private
@@ -152,13 +151,27 @@ function Request:submit(account, address, site)
     template = self.template,
     subject = self.subject,
     number = self.attempts + 1,
-    cache = self:cache(),
+    claim = self.claim,
+    reservation = self.reservation,
     ref = self.ref,
     owner = self,
     id = nil, -- these two make room, since a table that grows is built anew
     handle = nil,
   }
+  if self.claim or self.reservation then
+    self.claim, self.reservation = nil, nil
+  end
   account:submit(self.attempt, address, site, self.fresh_connection)
+end
+
+--- The engine times only the attempts that a request submits itself.
+---@private
+function Request:start_timeout()
+  if self.template.spec.timeout then
+    self.timer = events.after(self.template.spec.timeout, function()
+      self:on_event(true)
+    end)
+  end
 end
 
 --- Waits once more for an attempt that was given up on, instead of buying the page again.
@@ -166,35 +179,55 @@ end
 ---@param attempt su.Attempt
 function Request:take_over(attempt)
   self.attempt = attempt
-  self.adopted = true
+  attempt.adopted = true
   attempt.owner = self
   if attempt.answer then
     self:on_event()
-  elseif self.template.spec.timeout then
-    self.timer = events.after(self.template.spec.timeout, function()
-      self:on_event(true)
-    end)
+  else
+    self:start_timeout()
   end
 end
 
+--- Submits an attempt as soon as the budget allows.
 ---@private
----@param budget su.Budget
 ---@param account su.Account
 ---@param address string
 ---@param site string
-function Request:submit_within(budget, account, address, site)
-  self.reservation = {
-    credits = self.template.credits,
-    decide = function(fits)
-      self.reservation = nil
-      if fits then
-        self:submit(account, address, site)
-      else
-        self:refuse("budget", ("max_credits (%.14g) is used up"):format(budget.cap))
-      end
-    end,
-  }
+function Request:buy(account, address, site)
+  local budget = self.client.budget
+  if not budget or self.template.cost.worst == 0 then
+    return self:submit(account, address, site)
+  end
+  self.reservation = budget.reservation(self.template, self.subject, function(refusal)
+    if not refusal then
+      return self:submit(account, address, site)
+    end
+    self:stop_waiting()
+    self:refuse("budget", refusal)
+  end)
   budget:reserve(self.reservation)
+end
+
+--- Buys the page, unless an identical request that shares the cache is buying it.
+---@private
+---@param cache su.Cache
+---@param account su.Account
+---@param address string
+---@param site string
+function Request:buy_once(cache, account, address, site)
+  local claim = cache:claim(self.template, self.subject, function(packed)
+    events.cancel(self.timer)
+    self.overdue = nil
+    if not packed then
+      return self:buy(account, address, site)
+    end
+    self.claim = nil
+    self:accept_cached(packed)
+  end)
+  self.claim = claim
+  if not claim:start(self.ref and self.ref.again and 0 or self.origin.settings.cache_age) then
+    self:start_timeout()
+  end
 end
 
 --- Starts the next attempt, unless the cache makes it needless. Never waits.
@@ -204,19 +237,23 @@ function Request:send()
   if not address then
     self.err = template:rejection(self.subject, site)
     return self:on_event()
-  elseif self:read_cache() then
-    return
+  end
+  local cache = self:cache()
+  local may_read = not (self.ref and self.ref.again)
+  local packed = cache and may_read and cache:get(template, self.subject, self.origin.settings.cache_age)
+  if packed then
+    return self:accept_cached(packed)
   elseif self.ref and self.ref.kept.options.replay or self.client.run.replay and not template.endpoint.free then
     return self:refuse("cancelled", "the job does not have it, and a replay buys nothing")
   end
   local account = Account.of(self.client.settings)
-  local abandoned = account:adopt(template, self.subject)
+  local abandoned = account.abandoned:take(self)
   if abandoned then
     self:take_over(abandoned)
-  elseif self.client.budget and template.credits > 0 then
-    self:submit_within(self.client.budget, account, address, site)
+  elseif cache then
+    self:buy_once(cache, account, address, site)
   else
-    self:submit(account, address, site)
+    self:buy(account, address, site)
   end
 end
 
@@ -230,18 +267,22 @@ end
 --- Lets go of whatever the request is waiting for.
 ---@private
 function Request:stop_waiting()
+  local claim = self.claim
   events.cancel(self.timer)
   if self.reservation then
     self.reservation.decide = nil
+    self.reservation = nil
   end
   if self.attempt then
     self.attempt.account:abandon(self.attempt)
   end
   self.timer = nil
-  self.reservation = nil
   self.attempt = nil
   self.overdue = nil
-  self.adopted = nil
+  if claim then
+    self.claim = nil
+    claim:release()
+  end
 end
 
 --- Gives the request up for good.
@@ -256,16 +297,21 @@ end
 ---@private
 ---@return su.Answer?
 function Request:collect()
-  local attempt, adopted = self.attempt, self.adopted
+  local attempt = self.attempt
+  local adopted = attempt and attempt.adopted
   local answer = self.unsent_answer
   self.unsent_answer = nil
-  if not attempt then
+  if self.claim and self.overdue then
+    self:stop_waiting()
+    local message = "no answer within %.14g s to the identical request that is buying the page"
+    return { kind = "timeout", message = message:format(self.template.spec.timeout) }
+  elseif not attempt then
     return answer
   elseif attempt.answer then
     answer = attempt.answer --[[@as su.Answer]]
     self.attempt = nil
   elseif self.overdue then
-    local timeout = self.template.spec.timeout or attempt.template.spec.timeout
+    local timeout = self.template.spec.timeout
     answer = { kind = "timeout", message = ("no answer within %.14g s"):format(timeout), sent = true, billed = "maybe" }
   else
     return nil
@@ -317,6 +363,9 @@ function Request:try_again(err)
       "a retry policy returns nil, or a table such as { after = 1 }, not " .. messages.describe(decision))
   end
   options.check("retry", decision, DECISION_TYPES)
+  if decision.client and not decision.client.prepare then
+    options.misuse("a retry policy's client must come from su.client")
+  end
   if decision.params or decision.client then
     self.client = decision.client or self.client
     self.template = self.template:amend(self.client.settings, decision.params)

@@ -1,5 +1,6 @@
 --- A template is an endpoint with its parameters checked and encoded: all of a request but the URL, keyword or path.
 local core = require "su.core"
+local cost = require "su.request.cost"
 local errors = require "su.errors"
 local json = require "su.json"
 local options = require "su.util.options"
@@ -35,7 +36,8 @@ local HTTP2_ABOVE = 100
 ---@field given? table The same without the client's.
 ---@field problem? string Why it cannot be sent.
 ---@field culprit? string The parameter at fault.
----@field credits number The most that it can cost.
+---@field cost su.Cost
+---@field content_type? string Of the answer, where the parameters decide it.
 ---@field acts boolean It must not run twice.
 ---@field query string
 ---@field identity string With the subject, this tells one request from another. It holds no key.
@@ -130,20 +132,6 @@ local function acts_on_target(endpoint, method, sent)
   return endpoint.methods ~= nil and method ~= "GET"
 end
 
---- The most that a request can cost.
----@param template su.Template
----@param values table
----@return number
-local function worst_cost(template, values)
-  local endpoint = template.endpoint
-  if endpoint.free then
-    return 0
-  elseif template.options.credits then
-    return template.options.credits
-  end
-  return endpoint.cost and endpoint.cost(values) or 1
-end
-
 --- The number of slots above which HTTP/2 is used, or nil for never.
 ---@param template su.Template
 ---@return integer?
@@ -169,12 +157,14 @@ local function encode(template, values, owner)
     options.misuse("the key and the URL are not parameters; su-lua adds them")
   end
   local query = params.query(sent, endpoint.params)
+  local understood, all_known = params.with_extra(values, extra, endpoint.params)
   local target_status, allowed
   if endpoint.passes_status then
-    target_status, allowed = endpoint.passes_status(values)
+    target_status, allowed = endpoint.passes_status(understood)
   end
 
-  template.credits = worst_cost(template, values)
+  template.cost = cost.of(template, understood, all_known)
+  template.content_type = endpoint.content_type and endpoint.content_type(understood)
   template.acts = acts_on_target(endpoint, method, sent)
   template.identity = table.concat({ method, endpoint.path or "", query, headers, #(body or ""), body or "" }, " ")
   template.query = query
@@ -185,10 +175,10 @@ local function encode(template, values, owner)
   template.spec = {
     method = method,
     body = body,
-    headers = all_headers(headers, auth, settings.key, values.custom_headers),
-    mode = endpoint.mode and endpoint.mode(values) or template.name,
+    headers = all_headers(headers, auth, settings.key, understood.custom_headers),
+    mode = endpoint.mode and endpoint.mode(understood) or template.name,
     target_status = target_status,
-    allowed = allowed and "," .. table.concat(allowed, ",") .. ",",
+    allowed = type(allowed) == "table" and "," .. table.concat(allowed, ",") .. "," or nil,
     takes_slot = not endpoint.free,
     timeout = timeout,
     time_limit = math.max(settings.provider.time_limit, timeout or 0),
@@ -236,32 +226,68 @@ function Template.new(settings, name, given, asked)
   return template
 end
 
---- The same template with some parameters changed, perhaps for another provider. What only says how hard to try is
---- dropped if that provider does not know it; anything else would change the result, so it makes the copy invalid.
+--- The parameters to give another provider. What only says how hard to try is dropped if that provider does not know
+--- it; anything else would change the result.
+---@param template su.Template
+---@param theirs table<string, su.Param>
+---@param changes? table
+---@return table given
+---@return string? lost
+local function translate(template, theirs, changes)
+  local ours = template.endpoint.params or {}
+  local asked, lost = options.merge(template.params), nil
+  for name, value in pairs(options.merge(template.settings.extra, template.options.extra)) do
+    if ours[name] or theirs[name] then
+      asked[name] = value
+    end
+  end
+  local given = options.merge(asked, changes)
+  for name in pairs(asked) do
+    if not theirs[name] then
+      local is_set = given[name] and given[name] ~= json.null and given[name] ~= "false"
+      if is_set and not (ours[name] or {}).effort then
+        lost = name
+      end
+      given[name] = nil
+    end
+  end
+  return given, lost
+end
+
+--- What the other provider cannot do is no mistake of the caller's, so it makes the copy invalid and does not raise.
+---@param template su.Template
+---@param settings su.Settings
+---@param changes? table
+---@return su.Template
+local function for_other_provider(template, settings, changes)
+  local theirs = (settings.provider.endpoints[template.name] or {}).params
+  local given, lost = options.merge(template.params, changes), nil
+  local asked = options.merge(template.options)
+  if theirs then
+    given, lost = translate(template, theirs, changes)
+    asked.extra = nil
+  end
+  local made, copy = pcall(Template.new, settings, template.name, given, asked)
+  if not made then
+    local problem = "cannot fail over: " .. tostring(copy):gsub("^su: ", "")
+    copy = setmetatable(options.merge(template, { settings = settings, problem = problem }), Template)
+  elseif lost then
+    copy.problem = ("%s has no parameter %s; set it to su.json.null to fail over without it"):format(
+      settings.provider.name, lost)
+  end
+  return copy
+end
+
+--- The same template with some parameters changed, perhaps for another provider.
 ---@param settings su.Settings
 ---@param changes? table
 ---@return su.Template
 function Template:amend(settings, changes)
-  local given = options.merge(self.params, changes)
-  local lost
-  local theirs = (settings.provider.endpoints[self.name] or {}).params
-  local asked = self.options
-  if theirs and settings.provider ~= self.settings.provider then
-    for name in pairs(self.params) do
-      if not theirs[name] then
-        if given[name] and given[name] ~= json.null and not self.endpoint.params[name].effort then
-          lost = name
-        end
-        given[name] = nil
-      end
-    end
-    asked = options.merge(asked)
-    asked.extra = nil
-  end
-  local template = Template.new(settings, self.name, given, asked)
-  if lost then
-    template.problem = ("%s has no parameter %s; set it to su.json.null to fail over without it"):format(
-      settings.provider.name, lost)
+  local template
+  if settings.provider == self.settings.provider then
+    template = Template.new(settings, self.name, options.merge(self.params, changes), self.options)
+  else
+    template = for_other_provider(self, settings, changes)
   end
   template.spec = template.spec and options.merge(template.spec, { needs_lease = self.spec.needs_lease })
   return template

@@ -41,13 +41,14 @@ scheduler.current = nil
 local ready = Queue.new()
 local thread_count = 0
 local host_waiter_count = 0
+local event_needs = 0
 local watching = false
 local stepping = false
 
 --- A host's loop watches us only while somebody waits, so that it can end.
 local function update_host()
   local host = scheduler.host
-  local busy = thread_count + host_waiter_count > 0
+  local busy = thread_count + host_waiter_count + event_needs > 0
   if busy == watching or not host.start then
     return
   end
@@ -123,6 +124,18 @@ end
 
 function scheduler.retire()
   thread_count = thread_count - 1
+end
+
+--- Counts work that needs its events delivered even if nobody waits for it. A host's loop goes on meanwhile.
+---@param change integer
+function scheduler.need_events(change)
+  event_needs = event_needs + change
+  update_host()
+end
+
+---@return boolean
+function scheduler.needs_events()
+  return event_needs > 0
 end
 
 ---@return boolean

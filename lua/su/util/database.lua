@@ -13,11 +13,16 @@ local sqlite = require "su.native.sqlite"
 
 ---@class su.Database
 ---@field path string
+---@field never_waits? boolean
 ---@field package handle su.native.sqlite.Database
+---@field private logged_bytes integer Since the last checkpoint, if it never waits.
 local Database = {}
 Database.__index = Database
 
 local SUFFIXES = { "-wal", "-shm", "" }
+
+--- Besides its data, a write logs a few pages of the table and its index.
+local CHECKPOINT_BYTES, LOGGED_BYTES_PER_WRITE = 8 * 2 ^ 20, 16384
 
 --- Returns a query's rows, or how many rows a statement changed.
 ---@param sql string
@@ -65,6 +70,34 @@ function Database:transaction(work, ...)
   if not fine then
     pcall(self.run, self, "ROLLBACK")
     error(problem, 0)
+  end
+end
+
+--- From now on, a statement that meets another process's lock raises at once, and a thread waits for the disk.
+function Database:never_wait()
+  if not self.never_waits then
+    self.never_waits = true
+    self.logged_bytes = 0
+    self:exec("PRAGMA busy_timeout = 0; PRAGMA wal_autocheckpoint = 0")
+  end
+end
+
+--- Whether a statement raised only because of another process's lock.
+---@param problem any
+---@return boolean
+function Database.is_busy(problem)
+  return tostring(problem):find("database is locked$") ~= nil
+end
+
+--- One that never waits must be told of its writes, to keep its log short.
+---@param bytes integer
+function Database:wrote(bytes)
+  if not self.never_waits then
+    return
+  end
+  self.logged_bytes = self.logged_bytes + bytes + LOGGED_BYTES_PER_WRITE
+  if self.logged_bytes > CHECKPOINT_BYTES and self.handle:checkpoint_in_background() then
+    self.logged_bytes = 0
   end
 end
 

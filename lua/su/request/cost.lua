@@ -1,0 +1,67 @@
+--- What a request will cost, judged by everything that is sent.
+
+--- In credits.
+---@class su.Cost
+---@field expected number Reported where the answer does not say.
+---@field worst number Reserved by a budget.
+---@field class? string Set if `worst` is only the least that it costs. Requests of one class are taken to cost alike.
+
+local cost = {}
+
+--- A parameter with one of these in its name says how much is wanted, so its value may change the cost.
+local AMOUNT_WORDS = { "max", "limit", "count", "num", "pages", "results", "size", "depth" }
+
+---@type su.Cost
+local FREE = { expected = 0, worst = 0 }
+---@type su.Cost
+local ONE = { expected = 1, worst = 1 }
+
+---@param name string
+---@param value any
+---@return boolean
+local function may_change_cost(name, value)
+  for _, word in ipairs(tonumber(value) and AMOUNT_WORDS or {}) do
+    if name:lower():find(word, 1, true) then
+      return true
+    end
+  end
+  return value == true or value == "true"
+end
+
+---@param prefix string
+---@param sent table
+---@return string
+local function class_of(prefix, sent)
+  local parts = {}
+  for name, value in pairs(sent) do
+    table.insert(parts, may_change_cost(tostring(name), value) and ("%s=%s"):format(name, value) or tostring(name))
+  end
+  table.sort(parts)
+  return prefix .. " " .. table.concat(parts, " ")
+end
+
+---@param template su.Template
+---@param sent table The parameters, with those of `extra`.
+---@param all_known boolean Whether su-lua understands each of them.
+---@return su.Cost
+function cost.of(template, sent, all_known)
+  local endpoint, source, stated = template.endpoint, template.settings.provider, template.options.credits
+  if endpoint.free then
+    return FREE
+  end
+  local documented = endpoint.cost and endpoint.cost(sent)
+  if stated then
+    local credits = math.max(stated, documented or 0)
+    return { expected = credits, worst = credits }
+  elseif documented then
+    local worst = math.max(documented, not all_known and endpoint.highest_cost or 0)
+    return worst == 1 and ONE or { expected = documented, worst = worst }
+  elseif endpoint.highest_cost then
+    return { expected = 1, worst = endpoint.highest_cost }
+  elseif endpoint.charge or source.headers.credits then
+    return { expected = 1, worst = 1, class = class_of(source.name .. " " .. template.name, sent) }
+  end
+  return ONE
+end
+
+return cost
