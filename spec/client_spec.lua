@@ -58,6 +58,30 @@ describe("a ZenRows client", function()
     assert.matches("^%x+$", page.request_id)
   end)
 
+  it("sends what the API accepts", function()
+    local canned = servers.canned()
+    for _, params in ipairs { { session_id = 123456 }, { wait = 0 } } do
+      assert(canned:client { provider = "zenrows" }:fetch(servers.answer(200, "", "fine"), params))
+    end
+  end)
+
+  it("names the type of what it got, which is not always the target's", function()
+    local canned, path = servers.canned(), require("spec.support.system").path()
+    local url = servers.answer(200, "Content-Type: text/plain\nZr-Content-Type: text/html\n", "bytes")
+    local client = canned:client { provider = "zenrows", cache = path, params = { js_render = true } }
+    for expected, params in pairs {
+      ["text/html"] = {},
+      ["image/png"] = { screenshot = true },
+      ["image/jpeg"] = { screenshot = true, screenshot_format = "jpeg" },
+      ["application/pdf"] = { response_type = "pdf" },
+      ["text/markdown; charset=utf-8"] = { response_type = "markdown" },
+      ["application/json"] = { screenshot = true, json_response = true },
+    } do
+      assert.equal(expected, assert(client:fetch(url, params)).content_type)
+      assert.equal(expected, assert(client:fetch(url, params)).content_type) -- from the cache
+    end
+  end)
+
   it("passes a method, a body and only the caller's headers to the target", function()
     local sim = servers.sim()
     local client = sim:client { provider = "zenrows" }
@@ -153,6 +177,23 @@ describe("the key", function()
       assert.matches(("%*"):rep(#sim.key), page.body)
       assert.matches(("%*"):rep(#sim.key), err.body)
       assert.is_nil((su.json.encode { page, err, client } .. tostring(err)):find(sim.key, 1, true))
+    end
+  end)
+
+  it("is blotted out however it is escaped, and nothing else is", function()
+    local client = servers.canned():client { key = "se/cret+key-42" }
+    for _, spelling in ipairs {
+      [[se\/cret+key-42]], [[\u0073e/cret\u002Bkey\u002d4\u0032]], [[se\\\/cret\\u002bkey-42]],
+      "se%2fcret%2Bkey-42", "se&#x2F;cret&#43;key-42",
+    } do
+      local body = '{"detail":"%s, \\"se\\/cret+key-41\\" %s"}'
+      local stars = ("*"):rep(#spelling)
+      local _, err = client:fetch(servers.answer(422, "X-Echo: " .. spelling .. "\n", body:format(spelling, spelling)))
+      assert.same({ body:format(stars, stars), stars }, { err.body, err.headers["x-echo"] })
+      assert.equal(('%s, "se/cret+key-41" %s'):format(stars, stars), err.detail)
+    end
+    for _, cut_short in ipairs { "se\\", "se\\u002", "se%2", "se&#4", "se\\/cret+key-4" } do
+      assert.equal(cut_short, assert(client:fetch(servers.answer(200, "", cut_short))).body)
     end
   end)
 

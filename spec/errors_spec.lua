@@ -130,6 +130,7 @@ describe("ZenRows' answers", function()
       CTX0001 = { 499, "unavailable", "maybe" }, CTX0002 = { 504, "timeout" }, ERR0000 = { 500, "unavailable" },
       ERR0001 = { 500, "unavailable" }, no_data_extracted = { 422, "no_content" },
       blocked_document = { 422, "blocked" }, NEW0001 = { 409, "unknown" }, NEW0002 = { 429, "concurrency" },
+      NEW0003 = { 402, "quota" },
     } do
       for _, params in ipairs { {}, { original_status = true } } do
         local _, err = ask(canned, "zenrows", servers.answer(row[1], PROBLEM, problem(code, row[1])), "fetch", params)

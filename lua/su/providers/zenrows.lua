@@ -113,6 +113,7 @@ local function cost(params)
   return params.js_render and 5 or 1
 end
 
+local JSON_OUTPUTS = { "extract", "json_response", "css_extractor", "autoparse", "outputs" }
 local RESPONSE_TYPES = {
   markdown = "text/markdown; charset=utf-8", plaintext = "text/plain; charset=utf-8", pdf = "application/pdf",
 }
@@ -120,7 +121,7 @@ local RESPONSE_TYPES = {
 ---@param params table
 ---@return string?
 local function content_type(params)
-  if first_given(params, { "extract", "json_response", "css_extractor", "autoparse", "outputs" }) then
+  if first_given(params, JSON_OUTPUTS) then
     return "application/json"
   elseif params.screenshot then
     return params.screenshot_format == "jpeg" and "image/jpeg" or "image/png"

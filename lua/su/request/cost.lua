@@ -11,10 +11,17 @@ local cost = {}
 --- A parameter with one of these in its name says how much is wanted, so its value may change the cost.
 local AMOUNT_WORDS = { "max", "limit", "count", "num", "pages", "results", "size", "depth" }
 
----@type su.Cost
-local FREE = { expected = 0, worst = 0 }
----@type su.Cost
-local ONE = { expected = 1, worst = 1 }
+--- Most costs are one of a few numbers, so their templates share a table.
+---@type table<number, su.Cost>
+local exact_costs = setmetatable({}, { __mode = "v" })
+
+---@param credits number
+---@return su.Cost
+local function exactly(credits)
+  local exact = exact_costs[credits] or { expected = credits, worst = credits }
+  exact_costs[credits] = exact
+  return exact
+end
 
 ---@param name string
 ---@param value any
@@ -47,21 +54,20 @@ end
 function cost.of(template, sent, all_known)
   local endpoint, source, stated = template.endpoint, template.settings.provider, template.options.credits
   if endpoint.free then
-    return FREE
+    return exactly(0)
   end
   local documented = endpoint.cost and endpoint.cost(sent)
   if stated then
-    local credits = math.max(stated, documented or 0)
-    return { expected = credits, worst = credits }
+    return exactly(math.max(stated, documented or 0))
   elseif documented then
     local worst = math.max(documented, not all_known and endpoint.highest_cost or 0)
-    return worst == 1 and ONE or { expected = documented, worst = worst }
+    return worst == documented and exactly(worst) or { expected = documented, worst = worst }
   elseif endpoint.highest_cost then
     return { expected = 1, worst = endpoint.highest_cost }
   elseif endpoint.charge or source.headers.credits then
     return { expected = 1, worst = 1, class = class_of(source.name .. " " .. template.name, sent) }
   end
-  return ONE
+  return exactly(1)
 end
 
 return cost
