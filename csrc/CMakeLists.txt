@@ -2,12 +2,13 @@
 
 # The part that native modules share, so that they can run on the engine's thread.
 add_library(su_loop STATIC util/buffer.c loop/engine.c loop/poller.c loop/timers.c
-  gate/gate.c gate/key_health.c gate/ledger.c gate/limit.c)
+  gate/gate.c gate/key_health.c gate/ledger.c gate/limit.c gate/pause.c)
 target_link_libraries(su_loop PUBLIC Threads::Threads)
 
 add_library(su_engine STATIC loop/fd_watch.c gate/backend_machine.c gate/backend_process.c
   http/headers.c http/pool.c http/transfer.c
-  account/account.c account/attempt.c account/classifier.c account/inbox.c account/redact.c account/sites.c)
+  account/account.c account/attempt.c account/classifier.c account/inbox.c
+  account/queue.c account/redact.c account/sites.c account/streak.c account/trouble.c)
 target_link_libraries(su_engine PUBLIC su_loop curl jansson crypto)
 
 su_module(su.core

@@ -1,7 +1,7 @@
 /* Takes each attempt from the queue, through the gate and the pool, to the event that ends it. */
 #include "account/account.h"
 
-#include "account/sites.h"
+#include "account/trouble.h"
 
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
@@ -33,18 +33,19 @@ struct su_account {
     struct su_pool *pool;
     struct su_backend *backend;
     struct su_gate gate;
-    struct su_sites sites;
     struct su_timer review; /* when the gate is to decide again */
-    TAILQ_HEAD(attempts, su_attempt) queue;
-    int queued;
-    int ceiling;                 /* the limit that the gate was last given */
-    struct su_decision decision; /* the last one carried out */
+    struct su_queue queue;
+    struct su_timer sites_due;    /* when time alone lets a site send */
+    struct su_timer patience_end; /* when the first queued attempt has waited long enough for a pause */
+    struct su_decision decision;  /* the last one carried out */
     bool must_decide;
+    bool decided;    /* since the last attempt was queued */
     bool must_sweep; /* the queue may hold attempts that are not to be sent */
     bool committing; /* the backend has yet to accept or reject our proposal */
 
     /* Shared with the host. */
-    _Atomic bool backlogged; /* attempts are queued and others are out, so a new one need not wake the engine */
+    _Atomic bool backlogged; /* attempts wait for slots and others are out, so a new one need not wake the engine */
+    _Atomic int ceiling;     /* the limit that the gate was last given */
     _Atomic bool sweep_ordered;
     pthread_mutex_t mutex; /* guards `state` */
     struct su_account_state state;
@@ -54,32 +55,38 @@ static void finish(struct su_attempt *attempt) {
     struct su_account *account = attempt->account;
     su_poller_set_timeout(account->poller, &attempt->deadline, SU_NEVER);
     su_poller_set_timeout(account->poller, &attempt->trial_timer, SU_NEVER);
+    su_poller_set_timeout(account->poller, &attempt->probe_timer, SU_NEVER);
     su_engine_emit(account->engine, &attempt->event);
 }
 
-static void dequeue(struct su_attempt *attempt) {
-    TAILQ_REMOVE(&attempt->account->queue, attempt, queue);
-    attempt->account->queued--;
+static struct su_attempt *attempt_of(struct su_entry *entry) {
+    return SU_OWNER(entry, struct su_attempt, entry);
 }
 
-static void fail_queued(struct su_attempt *attempt, const char *kind, const char *message) {
-    dequeue(attempt);
-    su_attempt_fail(attempt, kind, message);
+/* The host may read an attempt as soon as it is finished, so its verdict comes first. */
+static void end_queued(struct su_attempt *attempt) {
+    su_queue_remove(&attempt->account->queue, &attempt->entry, su_now());
     attempt->account->must_decide = true;
     finish(attempt);
 }
 
+static void fail_queued(struct su_attempt *attempt, const char *kind, const char *message) {
+    su_attempt_fail(attempt, kind, message);
+    end_queued(attempt);
+}
+
 /* Ends a queued attempt with the error that an earlier one got. */
 static void repeat_error(struct su_attempt *attempt, const struct su_error *error, double retry_after) {
-    fail_queued(attempt, "", "");
+    su_attempt_fail(attempt, "", "");
     attempt->verdict.error = *error;
     attempt->verdict.retry_after = retry_after;
+    end_queued(attempt);
 }
 
 /* Ends a queued attempt that is not to be sent, and says whether it did. */
-static bool fail_if_unwanted(struct su_attempt *attempt) {
+static bool fail_if_unwanted(struct su_attempt *attempt, double now) {
     struct su_account *account = attempt->account;
-    const struct su_error *refusal = su_sites_refusal(&account->sites, attempt->spec.site, su_now());
+    const struct su_error *refusal = su_trouble_refusal(&attempt->entry, now);
     if (attempt->withdrawn || *account->halted)
         fail_queued(attempt, "cancelled", "cancelled before it was sent");
     else if (attempt->spec.needs_lease && account->decision.lapsed)
@@ -91,20 +98,70 @@ static bool fail_if_unwanted(struct su_attempt *attempt) {
     return true;
 }
 
+/* Even when patience has run out, a probe that is due goes out. For the account, only the gate knows if one is. */
+static bool may_be_probe(const struct su_attempt *attempt, const struct su_pause *pause, double now) {
+    if (pause == &attempt->account->queue.pause)
+        return !attempt->account->decided;
+    return now >= pause->probe_at && attempt->entry.line->length == 1;
+}
+
+/* Ends a queued attempt that will wait no longer for a pause, or else sets the time when it does. */
+static void check_patience(struct su_attempt *attempt, double now) {
+    struct su_account *account = attempt->account;
+    const struct su_attempt_spec *spec = &attempt->spec;
+    const struct su_pause *pause = su_trouble_pause(&account->queue, &attempt->entry);
+    if (!pause)
+        return;
+    double end = spec->terms.patient ? MAX(pause->since, spec->patient_since) + spec->patience : now;
+    if (now < end) {
+        if (!su_timer_is_set(&account->patience_end) || end < account->patience_end.at)
+            su_timer_set(&account->poller->timers, &account->patience_end, end);
+    } else if (!may_be_probe(attempt, pause, now)) {
+        if (spec->terms.patient)
+            attempt->outage = pause == &account->queue.pause ? "account" : "site";
+        repeat_error(attempt, &pause->error, -1);
+    }
+}
+
 static void sweep(struct su_account *account) {
-    for (struct su_attempt *attempt = TAILQ_FIRST(&account->queue), *next; attempt; attempt = next) {
-        next = TAILQ_NEXT(attempt, queue);
-        fail_if_unwanted(attempt);
+    double now = su_now();
+    su_timer_set(&account->poller->timers, &account->patience_end, SU_NEVER);
+    for (struct su_entry *entry = TAILQ_FIRST(&account->queue.entries), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, in_queue);
+        if (!fail_if_unwanted(attempt_of(entry), now))
+            check_patience(attempt_of(entry), now);
     }
     account->must_sweep = false;
 }
 
+static void on_patience_end(struct su_timer *timer) {
+    SU_OWNER(timer, struct su_account, patience_end)->must_sweep = true;
+}
+
+static void on_sites_due(struct su_timer *timer) {
+    struct su_account *account = SU_OWNER(timer, struct su_account, sites_due);
+    su_queue_advance(&account->queue, su_now());
+    if (account->queue.length > 0)
+        account->must_decide = true;
+}
+
 static void on_deadline(struct su_timer *timer) {
     struct su_attempt *attempt = SU_OWNER(timer, struct su_attempt, deadline);
-    if (attempt->admitted)
+    if (!attempt->admitted)
+        fail_queued(attempt, "overloaded", "no slot came free within max_wait");
+    else if (attempt->transfer.sent)
         su_engine_signal(attempt->account->engine, attempt->spec.id);
     else
-        fail_queued(attempt, "overloaded", "no slot came free within max_wait");
+        su_pool_time_out(&attempt->transfer, attempt->spec.timeout);
+}
+
+static void on_probe_passed(struct su_timer *timer) {
+    struct su_attempt *attempt = SU_OWNER(timer, struct su_attempt, probe_timer);
+    struct su_account *account = attempt->account;
+    struct su_report report = {.outcome = SU_TRIAL_PASSED,
+                               .evidence = su_trouble_probe_passed(&account->queue, &attempt->entry, su_now())};
+    su_gate_report(&account->gate, &report, NULL);
+    account->must_decide = true;
 }
 
 static void on_trial_passed(struct su_timer *timer) {
@@ -125,6 +182,11 @@ static bool on_sending(struct su_transfer *transfer) {
     if (attempt->slot.trial)
         su_poller_set_timeout(account->poller, &attempt->trial_timer,
                               TRIAL_SECONDS + TRIAL_ROUND_TRIPS * su_pool_state(account->pool).round_trip);
+    if (attempt->spec.takes_slot) {
+        su_queue_sent(&account->queue, &attempt->entry, su_now());
+        su_poller_set_timeout(account->poller, &attempt->probe_timer,
+                              su_trouble_probe_seconds(&account->queue, &attempt->entry));
+    }
     return true;
 }
 
@@ -137,13 +199,17 @@ static void on_done(struct su_transfer *transfer) {
     su_attempt_classify(attempt, account->classifier, account->secrets);
     su_attempt_keep(attempt);
     if (attempt->spec.takes_slot) {
+        struct su_finding finding =
+            su_trouble_end(&account->queue, &attempt->entry, verdict, attempt->seconds, su_now());
         struct su_report report = {.outcome = verdict->outcome,
                                    .slot = attempt->slot,
                                    .seconds = attempt->seconds,
                                    .announced = verdict->announced,
-                                   .remaining = verdict->remaining};
-        su_gate_report(&account->gate, &report, verdict->outcome == SU_ACCOUNT_CLOSED ? &verdict->error : NULL);
-        if (su_sites_learn(&account->sites, attempt->spec.site, verdict, su_now()))
+                                   .remaining = verdict->remaining,
+                                   .evidence = finding.account};
+        su_gate_report(&account->gate, &report, &verdict->error);
+        attempt->in_pause = finding.in_pause;
+        if (finding.affects_queued)
             account->must_sweep = true;
         account->must_decide = true;
     }
@@ -165,35 +231,49 @@ static void admit(struct su_attempt *attempt) {
     }
 }
 
+/* Returns how many of the slots found no attempt. */
+static int send_next(struct su_account *account, int slots, double now) {
+    while (slots > 0) {
+        struct su_entry *entry = su_queue_next(&account->queue);
+        if (!entry)
+            break;
+        struct su_attempt *attempt = attempt_of(entry);
+        if (fail_if_unwanted(attempt, now))
+            continue;
+        su_queue_take(&account->queue, entry, now);
+        attempt->slot = su_gate_take(&account->gate);
+        admit(attempt);
+        slots--;
+    }
+    return slots;
+}
+
 static void apply_decision(struct su_account *account) {
     const struct su_decision *decision = &account->decision;
+    struct su_queue *queue = &account->queue;
+    double now = su_now();
+    bool was_paused = su_is_paused(&queue->pause);
     account->decision = *su_gate_accept(&account->gate);
+    su_trouble_follow(queue, decision, now);
     if (decision->lapsed)
         sweep(account);
     account->decision.lapsed = false;
 
-    int sends = decision->sends;
-    bool closed = decision->closed_for > 0;
-    while (!TAILQ_EMPTY(&account->queue) && (sends > 0 || closed)) {
-        struct su_attempt *attempt = TAILQ_FIRST(&account->queue);
-        if (fail_if_unwanted(attempt))
-            continue;
-        if (closed) {
+    while (decision->closed_for > 0 && queue->length > 0) {
+        struct su_attempt *attempt = attempt_of(TAILQ_FIRST(&queue->entries));
+        if (!fail_if_unwanted(attempt, now))
             repeat_error(attempt, &decision->closure, decision->closed_for);
-            continue;
-        }
-        if (attempt->spec.ceiling != account->ceiling)
-            break;
-        dequeue(attempt);
-        attempt->slot = su_gate_take(&account->gate);
-        admit(attempt);
-        sends--;
     }
-    /* Slots are left to give back, or the next in line has another limit than the decision was made for. */
-    const struct su_attempt *next = TAILQ_FIRST(&account->queue);
-    if (sends > 0 || (next && next->spec.ceiling != account->ceiling))
+    bool paused = su_is_paused(&queue->pause);
+    /* Slots are left to give back, or paused sites have come free with the account. */
+    if (send_next(account, decision->sends, now) > 0 || (was_paused && !paused))
         account->must_decide = true;
-    su_timer_set(&account->poller->timers, &account->review, su_now() + decision->wait);
+    account->decided = true;
+    if (paused || was_paused)
+        sweep(account);
+    /* Another member may end the pause, and tells only those who ask for slots. */
+    double wait = paused && queue->length > 0 ? MIN(decision->wait, SU_HEARTBEAT) : decision->wait;
+    su_timer_set(&account->poller->timers, &account->review, now + wait);
 }
 
 static void decide(struct su_account *account) {
@@ -202,11 +282,9 @@ static void decide(struct su_account *account) {
     struct su_ledger *ledger = account->backend->begin(account->backend, &now);
     if (!ledger)
         return;
-    /* Clients of one key may have been given different limits; the next in line brings its own. */
-    if (account->queued > 0)
-        account->ceiling = TAILQ_FIRST(&account->queue)->spec.ceiling;
+    account->ceiling = su_queue_ceiling(&account->queue, account->ceiling);
     struct su_pool_state pool = su_pool_state(account->pool);
-    struct su_demand demand = {.queued = account->queued,
+    struct su_demand demand = {.queued = su_queue_ready(&account->queue),
                                .ceiling = account->ceiling,
                                .room = pool.room,
                                .connecting = pool.connecting,
@@ -218,30 +296,59 @@ static void decide(struct su_account *account) {
         apply_decision(account);
 }
 
+static void free_change(struct su_event *event) {
+    free(SU_OWNER(event, struct su_site_change, event));
+}
+
+/* If memory runs out, the host only adds too many or too few requests until the next change. */
+static void publish_site(struct su_account *account, const struct su_site *site) {
+    size_t size = strlen(site->name) + 1;
+    struct su_site_change *change = malloc(sizeof *change + size);
+    if (!change)
+        return;
+    change->event = (struct su_event){.type = SU_SITE_CHANGED, .id = account->id, .release = free_change};
+    change->state = site->told;
+    change->error = site->pause.error;
+    memcpy(change->name, site->name, size);
+    su_engine_emit(account->engine, &change->event);
+}
+
+/* Whether a new attempt would have to wait for a slot, whatever its site and its client's limit. */
+static bool has_backlog(const struct su_account *account) {
+    const struct su_decision *decision = &account->decision;
+    return account->queue.length > 0 && (decision->wants_more || account->gate.in_flight >= decision->limit);
+}
+
 static void publish(struct su_account *account) {
     const struct su_decision *decision = &account->decision;
     struct su_account_state *state = &account->state;
-    account->backlogged = account->queued > 0 && account->gate.in_flight > 0;
+    bool paused = su_is_paused(&account->queue.pause);
+    account->backlogged = account->gate.in_flight > 0 && !paused && has_backlog(account);
     pthread_mutex_lock(&account->mutex);
     bool new_trouble = strcmp(state->trouble, account->backend->trouble) != 0;
-    bool noteworthy = new_trouble || decision->share != state->share;
+    bool noteworthy = new_trouble || decision->share != state->share || paused != state->paused;
     if (new_trouble)
         memcpy(state->trouble, account->backend->trouble, sizeof state->trouble);
     state->in_flight = account->gate.in_flight;
-    state->queued = account->queued;
+    state->queued = account->queue.length;
+    state->paused = paused;
+    if (paused)
+        state->pause_error = account->queue.pause.error;
     state->limit = decision->limit;
     state->share = decision->share;
     state->closed = decision->closed_for > 0;
     pthread_mutex_unlock(&account->mutex);
     if (noteworthy)
         su_engine_signal(account->engine, account->id);
+    for (const struct su_site *site; (site = su_queue_next_change(&account->queue));)
+        publish_site(account, site);
 }
 
 /* Attempts are let in beyond max_queue in case slots are free; those that still wait afterwards are too many. */
 static void trim_queue(struct su_account *account) {
-    while (!TAILQ_EMPTY(&account->queue)) {
-        struct su_attempt *last = TAILQ_LAST(&account->queue, attempts);
-        if (account->queued <= last->spec.max_queue)
+    while (account->queue.length > 0) {
+        struct su_attempt *last = attempt_of(TAILQ_LAST(&account->queue.entries, su_entries));
+        if (account->queue.length <= last->spec.max_queue)
             return;
         fail_queued(last, "overloaded", "the queue is full (max_queue)");
     }
@@ -258,11 +365,12 @@ static void after_turn(struct su_service *service) {
             trim_queue(account);
         su_pool_run(account->pool);
     } while (account->must_decide && !account->committing);
+    su_timer_set(&account->poller->timers, &account->sites_due, su_timers_next(&account->queue.timers));
     publish(account);
 }
 
 static bool needs_ledger(const struct su_account *account) {
-    return account->queued > 0 || account->gate.lease_until > 0 || account->gate.reports.size > 0;
+    return account->queue.length > 0 || account->gate.lease_until > 0 || account->gate.reports.size > 0;
 }
 
 static void on_backend(void *owner, enum su_backend_signal signal) {
@@ -284,25 +392,35 @@ static void on_submitted(struct su_order *order) {
     struct su_account *account = attempt->account;
     attempt->deadline.fire = on_deadline;
     attempt->trial_timer.fire = on_trial_passed;
+    attempt->probe_timer.fire = on_probe_passed;
     if (!attempt->spec.takes_slot) {
         admit(attempt);
         return;
     }
-    /* One more behind others that wait for slots changes nothing. */
-    if (account->queued == 0 || !account->decision.wants_more)
+    double now = su_now();
+    if (!su_queue_add(&account->queue, &attempt->entry, attempt->spec.site, now)) {
+        su_attempt_fail(attempt, "network", "out of memory");
+        finish(attempt);
+        return;
+    }
+    /* One more behind others that wait for slots changes nothing, unless it brings another limit. */
+    bool only_waits = account->decision.wants_more && attempt->entry.line->group->queued > 1;
+    if (!only_waits || su_is_paused(&account->queue.pause))
         account->must_decide = true;
-    TAILQ_INSERT_TAIL(&account->queue, attempt, queue);
-    account->queued++;
-    if (!fail_if_unwanted(attempt))
-        su_poller_set_timeout(account->poller, &attempt->deadline, attempt->spec.max_wait);
+    account->decided = false;
+    su_poller_set_timeout(account->poller, &attempt->deadline, attempt->spec.max_wait);
+    if (!fail_if_unwanted(attempt, now))
+        check_patience(attempt, now);
 }
 
 void su_account_submit(struct su_account *account, struct su_attempt *attempt) {
     const struct su_attempt_spec *spec = &attempt->spec;
     bool unbounded = spec->takes_slot && spec->max_wait == SU_NEVER && spec->max_queue == INT32_MAX;
+    /* Another limit may make room for it. */
+    bool can_wait = unbounded && spec->terms.ceiling == account->ceiling;
     attempt->account = account;
     attempt->order.run = on_submitted;
-    su_engine_order(account->engine, &attempt->order, unbounded ? &account->backlogged : NULL);
+    su_engine_order(account->engine, &attempt->order, can_wait ? &account->backlogged : NULL);
 }
 
 static void on_sweep_ordered(struct su_order *order) {
@@ -328,6 +446,7 @@ static void destroy(struct su_account *account) {
     su_pool_free(account->pool);
     account->backend->close(account->backend);
     su_classifier_free(account->classifier);
+    su_queue_free(&account->queue);
     su_gate_free(&account->gate);
     pthread_mutex_destroy(&account->mutex);
     free(account->identity);
@@ -338,9 +457,11 @@ static void destroy(struct su_account *account) {
 
 static void close_account(struct su_service *service) {
     struct su_account *account = SU_OWNER(service, struct su_account, service);
-    while (!TAILQ_EMPTY(&account->queue))
-        fail_queued(TAILQ_FIRST(&account->queue), "cancelled", "");
+    while (account->queue.length > 0)
+        fail_queued(attempt_of(TAILQ_FIRST(&account->queue.entries)), "cancelled", "");
     su_timer_set(&account->poller->timers, &account->review, SU_NEVER);
+    su_timer_set(&account->poller->timers, &account->sites_due, SU_NEVER);
+    su_timer_set(&account->poller->timers, &account->patience_end, SU_NEVER);
     destroy(account);
 }
 
@@ -370,6 +491,8 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
         .opening.run = on_opening,
         .sweep_order.run = on_sweep_ordered,
         .review.fire = on_review,
+        .sites_due.fire = on_sites_due,
+        .patience_end.fire = on_patience_end,
         .engine = engine,
         .poller = su_engine_poller(engine),
         .pool = su_pool_new(su_engine_poller(engine)),
@@ -380,7 +503,7 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
         .secrets = {[SU_PLAIN_KEY] = strdup(setup->key)},
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
-    TAILQ_INIT(&account->queue);
+    su_queue_init(&account->queue);
     if (strcmp(setup->key, setup->escaped_key) != 0)
         account->secrets[SU_ESCAPED_KEY] = strdup(setup->escaped_key);
     if (asprintf(&account->identity, "%s\n%s", setup->api, setup->key) < 0)

@@ -6,7 +6,7 @@
 #include "gate/backend.h"
 
 struct su_account_setup {
-    int64_t id; /* signalled when the share or the trouble changes */
+    int64_t id; /* signalled when the share, the pause or the trouble changes */
     const char *api, *key, *escaped_key, *rules;
     double recheck;             /* seconds between probes of a closed account */
     struct su_backend *backend; /* becomes the account's, even if opening fails */
@@ -15,8 +15,17 @@ struct su_account_setup {
 
 struct su_account_state {
     int in_flight, queued, limit, share;
-    bool closed;
+    bool closed, paused;
+    struct su_error pause_error;
     char trouble[SU_TROUBLE_SIZE];
+};
+
+/* An event with the account's id. */
+struct su_site_change {
+    struct su_event event;
+    struct su_site_state state;
+    struct su_error error; /* of its pause */
+    char name[];
 };
 
 /* All for the host's thread. An account lasts until its engine stops. Opening returns NULL on bad rules. */

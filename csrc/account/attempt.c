@@ -62,6 +62,7 @@ struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
 
     *attempt = (struct su_attempt){
         .spec = own,
+        .entry = {.terms = own.terms, .variant = own.variant, .repeated = own.repeated},
         .event = {.type = SU_FINISHED, .id = own.id, .release = release},
         .transfer = {.method = own.method,
                      .url = own.url,
@@ -99,6 +100,8 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
         su_attempt_fail(attempt, kinds[transfer->fault], transfer->error);
         attempt->verdict.error.status = transfer->status;
         attempt->verdict.outcome = transfer->sent ? SU_LOST : SU_UNSENT;
+        if (transfer->fault != SU_TOO_LARGE && transfer->fault != SU_CANCELLED)
+            attempt->verdict.trouble = transfer->sent ? SU_UNCLEAR_TROUBLE : SU_API_TROUBLE;
         return;
     }
     struct su_answer answer = {.status = transfer->status,

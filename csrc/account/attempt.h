@@ -4,6 +4,7 @@
 
 #include "account/classifier.h"
 #include "account/inbox.h"
+#include "account/queue.h"
 #include "http/pool.h"
 #include "loop/engine.h"
 
@@ -16,7 +17,7 @@ struct su_attempt_spec {
     const char *headers; /* each ends in a newline */
     struct su_span payload;
     const char *cacert;         /* or NULL */
-    const char *site;           /* the name in the target's URL */
+    const char *site;           /* the name in the target's URL, or a plugin's path */
     const char *mode, *allowed; /* these and the next are those of struct su_answer */
     bool target_status;
     bool fresh_connection;
@@ -25,7 +26,11 @@ struct su_attempt_spec {
     bool needs_lease;       /* it must not be sent after this process has been out of touch with the others */
     struct su_inbox *inbox; /* gets the answer, under `label`; or NULL */
     const char *label;
-    int ceiling, max_queue;
+    struct su_terms terms;
+    int variant; /* this and the next are those of struct su_entry */
+    bool repeated;
+    double patience, patient_since; /* it waits out so many seconds of a pause, counted from then at the earliest */
+    int max_queue;
     double max_wait;   /* seconds in the queue, after which it fails */
     double timeout;    /* after which the host is told, while the transfer runs on */
     double time_limit; /* after which the transfer is ended */
@@ -43,12 +48,14 @@ struct su_attempt {
     struct su_transfer transfer;
     struct su_slot slot;
     struct su_timer deadline; /* for max_wait while it is queued, and then for the time-out */
-    struct su_timer trial_timer;
-    TAILQ_ENTRY(su_attempt) queue;
+    struct su_timer trial_timer, probe_timer;
+    struct su_entry entry;
     bool admitted;           /* the gate has let it through */
     double sent_at, seconds; /* on the run clock */
     struct su_verdict verdict;
-    uint64_t serial; /* of its answer in the inbox, or 0 */
+    bool in_pause;      /* its failure is part of a pause, and so not the URL's own */
+    const char *outage; /* "account" or "site", if its patience ran out */
+    uint64_t serial;    /* of its answer in the inbox, or 0 */
 };
 
 /* Returns NULL when memory runs out. Releasing its event frees the attempt. */

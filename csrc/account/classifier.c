@@ -20,7 +20,8 @@ struct rule {
     /* What that means. */
     const char *kind;
     enum su_outcome outcome;
-    int whole_site;
+    enum su_trouble trouble;
+    int whole_site, slows_site;
 };
 
 struct su_classifier {
@@ -54,6 +55,20 @@ static bool read_outcome(const char *name, enum su_outcome *outcome) {
     return false;
 }
 
+static bool read_trouble(const char *name, enum su_trouble *trouble) {
+    static const char *const names[] = {[SU_NO_TROUBLE] = "url",
+                                        [SU_SITE_TROUBLE] = "site",
+                                        [SU_UNCLEAR_TROUBLE] = "unclear",
+                                        [SU_API_TROUBLE] = "api"};
+    for (size_t i = 0; i < SU_COUNT(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            *trouble = (enum su_trouble)i;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* These return false if the value is there but of another type. */
 static bool read_text(json_t *object, const char *name, const char **text) {
     return json_unpack(object, "{s?s}", name, text) == 0;
@@ -69,6 +84,10 @@ static bool read_rule(json_t *source, struct rule *rule) {
                     &outcome) != 0)
         return false;
     if (json_unpack(source, "{s?[ii]}", "origin", &rule->origin_low, &rule->origin_high) != 0)
+        return false;
+    const char *trouble = "url";
+    if (!read_text(source, "trouble", &trouble) || !read_trouble(trouble, &rule->trouble) ||
+        !read_flag(source, "slows_site", &rule->slows_site))
         return false;
     rule->equals = json_object_get(source, "equals");
     return read_outcome(outcome, &rule->outcome) && read_flag(source, "target", &rule->target) &&
@@ -259,8 +278,12 @@ static void describe_failure(const struct su_classifier *self, const struct rule
         error->rule = (int32_t)(rule - self->rules + 1);
         verdict->outcome = rule->outcome;
         verdict->whole_site = rule->whole_site;
+        verdict->slows_site = rule->slows_site;
+        verdict->trouble = rule->trouble;
     } else if (answer->status < 500) {
         verdict->outcome = SU_BAN_RISK;
+    } else {
+        verdict->trouble = SU_UNCLEAR_TROUBLE;
     }
 }
 

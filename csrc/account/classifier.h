@@ -20,6 +20,8 @@ struct su_answer {
 
 struct su_verdict {
     enum su_outcome outcome;
+    enum su_trouble trouble;
+    bool slows_site;          /* a 429 that concerns only the site or the plugin */
     bool whole_site;          /* every URL of this site would fail alike */
     struct su_error error;    /* `kind` is empty for a page, and `rule` counts from 1 */
     double retry_after;       /* in seconds, or -1 */

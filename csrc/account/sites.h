@@ -1,25 +1,73 @@
-/* Remembers the few sites that the vendor keeps refusing as a whole, so that the rest of their URLs are not sent. */
+/* What an account knows about each site, by name. Sites that are in use stay, and so do the last few that were. */
 #ifndef SU_SITES_H
 #define SU_SITES_H
 
-#include "account/classifier.h"
+#include "account/streak.h"
+#include "gate/pause.h"
+#include "loop/timers.h"
 
-enum { SU_MOST_SITES = 16, SU_SITE_NAME_SIZE = 256 };
+enum { SU_MOST_IDLE_SITES = 1024 };
 
-struct su_sites {
-    struct su_site {
-        char name[SU_SITE_NAME_SIZE];
-        int streak; /* refusals in a row */
-        double refused_at;
-        struct su_error error;
-    } sites[SU_MOST_SITES];
-    int count;
+/* What holds a site back, as the host is told. All zeros for nothing. */
+struct su_site_state {
+    bool paused;
+    int probes;
+    int cap;
+    int paced_in_flight; /* its attempts in flight, if they are sent with a delay */
 };
 
-/* Takes the verdict on an answer from `name`. Returns true if the site's other attempts are now to fail unsent. */
-bool su_sites_learn(struct su_sites *sites, const char *name, const struct su_verdict *verdict, double now);
+struct su_site {
+    /* For the queue. */
+    SLIST_HEAD(, su_line) lines;
+    int queued, in_flight;
+    int connecting;        /* attempts in flight that have not been sent yet */
+    double sent_at, delay; /* of the last attempt */
+    struct su_timer timer; /* for when time alone changes what may be sent */
+    struct su_site_state told;
+    bool changed;
+    STAILQ_ENTRY(su_site) change;
 
-/* Returns the error that attempts for `name` fail with, or NULL if they may be sent. */
-const struct su_error *su_sites_refusal(struct su_sites *sites, const char *name, double now);
+    /* When nearly everything fails. */
+    struct su_pause pause;
+    struct su_streak streak;
+    int failures;   /* of different requests, since its last success */
+    int variant;    /* of that success */
+    bool suspected; /* paused only because a probe of the account failed here */
+
+    /* After a 429 that concerns only this site. */
+    int cap; /* on the attempts in flight, or 0 */
+    int answers_at_cap;
+    double capped_at, send_at;
+
+    /* When the vendor will not fetch it at all. */
+    int refusals; /* in a row */
+    double refused_at;
+    struct su_error refusal;
+
+    /* For the table. */
+    struct su_site *next;
+    TAILQ_ENTRY(su_site) idle_entry;
+    bool idle;
+    uint64_t hash;
+    char name[];
+};
+
+struct su_sites {
+    struct su_site **buckets;
+    size_t bucket_count, count, idle_count;
+    TAILQ_HEAD(, su_site) idle;
+    void (*clean_up)(struct su_site *site); /* called before a site is freed */
+};
+
+void su_sites_init(struct su_sites *sites, void (*clean_up)(struct su_site *site));
+void su_sites_free(struct su_sites *sites);
+
+/* Finds or makes a site. Making one may free an idle one. Returns NULL when memory runs out. */
+struct su_site *su_sites_get(struct su_sites *sites, const char *name);
+
+void su_sites_set_idle(struct su_sites *sites, struct su_site *site, bool idle);
+
+/* Returns the first site for NULL, and NULL after the last. */
+struct su_site *su_sites_next(const struct su_sites *sites, const struct su_site *site);
 
 #endif

@@ -66,9 +66,9 @@ static int open_account(lua_State *L) {
     return 1;
 }
 
-/* submit(engine, account, id, spec, url, site, fresh_connection, inbox?, label?) */
+/* submit(engine, account, id, spec, url, site, fresh_connection, inbox, label, patient_since, variant, repeated) */
 static int submit(lua_State *L) {
-    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, INBOX, LABEL };
+    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, INBOX, LABEL, PATIENT_SINCE, VARIANT, REPEATED };
     su_check_engine(L, ENGINE);
     struct su_attempt_spec spec = {
         .id = luaL_checkinteger(L, ID),
@@ -86,7 +86,14 @@ static int submit(lua_State *L) {
         .http2_above = (int)number_field(L, SPEC, "http2_above", INT32_MAX),
         .takes_slot = flag_field(L, SPEC, "takes_slot"),
         .needs_lease = flag_field(L, SPEC, "needs_lease"),
-        .ceiling = (int)su_clamp(number_field(L, SPEC, "ceiling", 0), 0, SU_MAX_SLOTS),
+        .terms = {.ceiling = (int)su_clamp(number_field(L, SPEC, "ceiling", 0), 0, SU_MAX_SLOTS),
+                  .per_site = (int)su_clamp(number_field(L, SPEC, "per_site", 0), 0, SU_MAX_SLOTS),
+                  .delay = MIN(number_field(L, SPEC, "delay", 0), LONGEST_TIME_LIMIT),
+                  .patient = lua_isnumber(L, PATIENT_SINCE)},
+        .patience = number_field(L, SPEC, "patience", 0),
+        .patient_since = lua_tonumber(L, PATIENT_SINCE),
+        .variant = (int)lua_tointeger(L, VARIANT),
+        .repeated = lua_toboolean(L, REPEATED),
         .max_queue = (int)su_clamp(number_field(L, SPEC, "max_queue", INT32_MAX), 0, INT32_MAX),
         .max_wait = number_field(L, SPEC, "max_wait", SU_NEVER),
         .timeout = number_field(L, SPEC, "timeout", SU_NEVER),
@@ -125,6 +132,29 @@ static void set_flag(lua_State *L, const char *name, bool value) {
     lua_setfield(L, -2, name);
 }
 
+static void set_pause(lua_State *L, const struct su_error *error) {
+    lua_createtable(L, 0, 3);
+    set_text(L, "kind", error->kind);
+    set_text(L, "message", error->message);
+    if (error->status)
+        set_integer(L, "status", error->status);
+    lua_setfield(L, -2, "pause");
+}
+
+void su_push_site_change(lua_State *L, struct su_event *event) {
+    const struct su_site_change *change = SU_OWNER(event, struct su_site_change, event);
+    lua_createtable(L, 0, 4);
+    lua_pushstring(L, change->name);
+    lua_setfield(L, -2, "name");
+    set_integer(L, "probes", change->state.probes);
+    if (change->state.paused)
+        set_pause(L, &change->error);
+    if (change->state.cap)
+        set_integer(L, "cap", change->state.cap);
+    if (change->state.paced_in_flight)
+        set_integer(L, "paced_in_flight", change->state.paced_in_flight);
+}
+
 /* account_state(engine, account) */
 static int account_state(lua_State *L) {
     su_check_engine(L, 1);
@@ -136,6 +166,8 @@ static int account_state(lua_State *L) {
     set_integer(L, "share", state.share);
     set_flag(L, "closed", state.closed);
     set_text(L, "trouble", state.trouble);
+    if (state.paused)
+        set_pause(L, &state.pause_error);
     return 1;
 }
 
@@ -160,6 +192,10 @@ void su_push_answer(lua_State *L, struct su_event *event) {
         set_integer(L, "status", attempt->verdict.error.status);
     if (attempt->verdict.error.kind[0])
         set_failure(L, &attempt->verdict);
+    if (attempt->in_pause)
+        set_flag(L, "in_pause", true);
+    if (attempt->outage)
+        set_text(L, "outage", attempt->outage);
     if (attempt->serial) {
         lua_pushinteger(L, (lua_Integer)attempt->serial);
         lua_setfield(L, -2, "serial");

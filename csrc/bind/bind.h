@@ -38,4 +38,7 @@ void su_bind_encoding(lua_State *L);
 /* Pushes the table that describes a finished attempt. */
 void su_push_answer(lua_State *L, struct su_event *event);
 
+/* Pushes the table that says what holds a site back. */
+void su_push_site_change(lua_State *L, struct su_event *event);
+
 #endif

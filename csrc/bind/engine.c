@@ -104,6 +104,9 @@ static int push_event(lua_State *L, struct su_engine_object *object) {
     if (event->type == SU_FINISHED) {
         su_push_answer(L, event);
         count++;
+    } else if (event->type == SU_SITE_CHANGED) {
+        su_push_site_change(L, event);
+        count++;
     } else if (event->type == SU_FOREIGN) {
         count += event->unpack(event, L);
     }

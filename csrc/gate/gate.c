@@ -76,6 +76,7 @@ static void apply_headers(struct su_ledger *ledger, const struct su_report *repo
 static void apply_report(const struct su_gate *gate, struct su_ledger *ledger, const struct su_report *report,
                          double now) {
     struct su_key_health *health = &ledger->health;
+    su_pause_learn(&ledger->pause, &report->evidence, &gate->trouble, now);
     if (report->announced > 0)
         apply_headers(ledger, report, now);
     switch (report->outcome) {
@@ -177,6 +178,12 @@ static double take_slots(struct su_gate *gate, struct su_ledger *ledger, struct 
     int allowed = MIN(wanted, opened - totals.held);
     if (allowed < wanted)
         next = MIN(next, now + SHORTEST_FEEDBACK / 2);
+    struct su_pause *pause = &ledger->pause;
+    if (su_is_paused(pause)) {
+        allowed = MIN(allowed, now >= pause->probe_at ? 1 : 0);
+        if (now < pause->probe_at)
+            next = MIN(next, pause->probe_at);
+    }
     bool window_too_narrow = allowed > 0 && totals.held + allowed > ledger->limit.window;
     if (window_too_narrow) {
         double probe_at = probe(gate, ledger, demand, now);
@@ -185,6 +192,8 @@ static double take_slots(struct su_gate *gate, struct su_ledger *ledger, struct 
     int free_slots = su_ledger_free_for(ledger, row);
     int sends = su_key_health_allow(&ledger->health, MIN(allowed, free_slots), totals.trials, now);
     bool trial = ledger->health.trust == SU_ON_TRIAL;
+    if (sends > 0 && su_is_paused(pause))
+        su_pause_probe_sent(pause, now);
 
     decision->sends = sends;
     decision->slot = (struct su_slot){.epoch = ledger->limit.epoch, .load = totals.held + sends, .trial = trial};
@@ -214,6 +223,7 @@ bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struc
     if (fresh_start)
         ledger->limit.probe_at = MIN(ledger->limit.probe_at, now);
     su_key_health_review(&ledger->health, fresh_start, now);
+    su_pause_review(&ledger->pause, fresh_start, now);
 
     struct su_row *row = renew_row(gate, ledger, demand->ceiling, now);
     su_limit_bound(&ledger->limit, su_ledger_totals(ledger).ceiling, gate->await_headers, now);
@@ -236,6 +246,10 @@ bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struc
         decision->closed_for = ledger->health.reopen_at - now;
         decision->closure = ledger->health.closure;
     }
+    if (su_is_paused(&ledger->pause)) {
+        decision->pause = ledger->pause;
+        decision->paused_for = MAX(0, now - ledger->pause.since);
+    }
     return su_ledger_seal(ledger);
 }
 
@@ -257,14 +271,16 @@ struct su_slot su_gate_take(struct su_gate *gate) {
     return gate->proposal.slot;
 }
 
-void su_gate_report(struct su_gate *gate, const struct su_report *report, const struct su_error *closure) {
+void su_gate_report(struct su_gate *gate, const struct su_report *report, const struct su_error *error) {
     if (report->outcome != SU_TRIAL_PASSED) {
         gate->in_flight--;
         if (report->slot.trial)
             gate->trials--;
     }
-    if (closure)
-        gate->closure = *closure;
+    if (report->outcome == SU_ACCOUNT_CLOSED)
+        gate->closure = *error;
+    else if (report->evidence.trouble)
+        gate->trouble = *error;
     /* Without memory the report is dropped: the count above stays right, and the API will repeat itself. */
     su_buffer_append(&gate->reports, report, sizeof *report);
 }

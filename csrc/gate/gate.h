@@ -6,7 +6,7 @@
 #ifndef SU_GATE_H
 #define SU_GATE_H
 
-#include "gate/ledger.h"
+#include "gate/pause.h"
 #include "util/buffer.h"
 
 /* In seconds: how long a member keeps its slots without renewing its row, and how often it renews it. */
@@ -35,10 +35,11 @@ struct su_report {
     struct su_slot slot;
     double seconds;           /* since it was sent */
     int announced, remaining; /* the API's concurrency headers, if `announced` is above 0 */
+    struct su_evidence evidence;
 };
 
 struct su_demand {
-    int queued;
+    int queued;      /* that their sites and their clients' limits let go */
     int ceiling;     /* the user's limit, or 0 */
     int room;        /* what this process can carry */
     bool connecting; /* some admitted attempts have not reached the API yet */
@@ -54,6 +55,8 @@ struct su_decision {
     int limit, share;
     double closed_for; /* above 0 while the account is closed */
     struct su_error closure;
+    struct su_pause pause; /* during one, what is sent is a probe */
+    double paused_for;
 };
 
 struct su_gate {
@@ -66,7 +69,7 @@ struct su_gate {
     double lease_until;       /* 0 while we have no row */
     double feedback_at;       /* by then, attempts that were still connecting will have been refused, or not */
     struct su_buffer reports; /* each struct su_report that is not yet in an accepted ledger */
-    struct su_error closure;
+    struct su_error closure, trouble;
 
     struct su_decision proposal;
     size_t proposed_reports; /* in bytes */
@@ -80,8 +83,8 @@ bool su_gate_propose(struct su_gate *gate, struct su_ledger *ledger, const struc
 const struct su_decision *su_gate_accept(struct su_gate *gate);
 struct su_slot su_gate_take(struct su_gate *gate);
 
-/* Every outcome but SU_TRIAL_PASSED gives the slot back. `closure` goes with SU_ACCOUNT_CLOSED. */
-void su_gate_report(struct su_gate *gate, const struct su_report *report, const struct su_error *closure);
+/* Every outcome but SU_TRIAL_PASSED gives the slot back. `error` goes with SU_ACCOUNT_CLOSED, and with trouble. */
+void su_gate_report(struct su_gate *gate, const struct su_report *report, const struct su_error *error);
 
 /* Takes a member that has exited or died out of the ledger; what it held counts as lost. */
 void su_gate_dismiss(struct su_ledger *ledger, uint64_t member, double now);

@@ -8,7 +8,7 @@
 
 #include "util/base.h"
 
-enum { SU_LEDGER_FORMAT = 1, SU_MAX_ROWS = 512, SU_MAX_SLOTS = 100000 };
+enum { SU_LEDGER_FORMAT = 2, SU_MAX_ROWS = 512, SU_MAX_SLOTS = 100000 };
 
 /* The slots of one member (a process or Lua state), or lost slots, which the API may still be counting. */
 struct su_row {
@@ -22,7 +22,7 @@ struct su_row {
     uint16_t lost;
 };
 
-/* The error that closed the account. */
+/* The error that closed or paused the account. */
 struct su_error {
     int32_t status, rule;
     char kind[24], code[40], request_id[64], message[200];
@@ -56,16 +56,31 @@ struct su_key_health {
     struct su_error closure;
 };
 
+/* Whose trouble a failure can be, if not the URL's own. */
+enum su_trouble { SU_NO_TROUBLE, SU_SITE_TROUBLE, SU_UNCLEAR_TROUBLE, SU_API_TROUBLE };
+
+enum su_pause_state { SU_RUNNING, SU_PAUSED, SU_RESUMED_ON_TRIAL };
+
+struct su_pause {
+    int16_t state;   /* an enum su_pause_state */
+    int16_t trouble; /* an enum su_trouble */
+    int32_t probes;
+    double since, probe_at;
+    double failure_seconds; /* the longest that a failure took */
+    struct su_error error;  /* the last one */
+};
+
 struct su_ledger {
     uint64_t checksum; /* of the rest; backends also use it as the version */
     uint32_t format, row_count;
     uint64_t serial; /* counts edits, in a backend that needs to put them in order */
     struct su_limit limit;
     struct su_key_health health;
+    struct su_pause pause;
     struct su_row rows[SU_MAX_ROWS];
 };
 
-_Static_assert(offsetof(struct su_ledger, rows) == 504 && sizeof(struct su_row) == 40,
+_Static_assert(offsetof(struct su_ledger, rows) == 872 && sizeof(struct su_row) == 40,
                "other processes read these bytes: a new layout needs a new SU_LEDGER_FORMAT");
 
 /* Only the rows in use are stored, copied and compared. */

@@ -373,9 +373,8 @@ bool su_pool_add(struct su_pool *pool, struct su_transfer *transfer) {
     return true;
 }
 
-/* Returns the handle of the group's first waiting transfer, with `result` saying whether it is fit to start. */
-static struct handle *prepare_next(struct group *group, CURLcode *result) {
-    struct su_transfer *transfer = TAILQ_FIRST(&group->waiting);
+/* Returns the handle of a waiting transfer, with `result` saying whether it is fit to start. */
+static struct handle *prepare(struct group *group, struct su_transfer *transfer, CURLcode *result) {
     TAILQ_REMOVE(&group->waiting, transfer, waiting);
     group->pool->waiting--;
     group->pool->connecting++;
@@ -384,10 +383,20 @@ static struct handle *prepare_next(struct group *group, CURLcode *result) {
     return SU_OWNER(transfer->easy, struct handle, easy);
 }
 
+void su_pool_time_out(struct su_transfer *transfer, double seconds) {
+    struct handle *handle = SU_OWNER(transfer->easy, struct handle, easy);
+    CURLcode ignored;
+    if (!handle->easy.transfer)
+        prepare(handle->group, transfer, &ignored);
+    transfer->fault = SU_TIME_LIMIT;
+    snprintf(transfer->error, sizeof transfer->error, "no connection within %g s", seconds);
+    finish(handle, CURLE_OPERATION_TIMEDOUT);
+}
+
 static void free_group(struct group *group) {
     CURLcode ignored;
     while (!TAILQ_EMPTY(&group->waiting))
-        prepare_next(group, &ignored);
+        prepare(group, TAILQ_FIRST(&group->waiting), &ignored);
     for (struct handle *handle = group->handles; handle < group->handles + HANDLES_PER_GROUP; handle++)
         if (handle->transfer)
             finish(handle, CURLE_ABORTED_BY_CALLBACK);
@@ -410,7 +419,7 @@ static void start_waiting(struct group *group) {
     struct su_pool *pool = group->pool;
     while (!TAILQ_EMPTY(&group->waiting) && may_start_another(group)) {
         CURLcode result;
-        struct handle *handle = prepare_next(group, &result);
+        struct handle *handle = prepare(group, TAILQ_FIRST(&group->waiting), &result);
         su_poller_set_timeout(pool->poller, &handle->time_limit, handle->transfer->time_limit);
         if (result != CURLE_OK)
             finish(handle, result);

@@ -22,6 +22,9 @@ void su_pool_free(struct su_pool *pool);
 /* Queues a transfer. Returns false when memory runs out. */
 bool su_pool_add(struct su_pool *pool, struct su_transfer *transfer);
 
+/* Ends a transfer that has not been sent after `seconds`. */
+void su_pool_time_out(struct su_transfer *transfer, double seconds);
+
 /* Starts what is queued. */
 void su_pool_run(struct su_pool *pool);
 

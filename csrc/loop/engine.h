@@ -18,9 +18,10 @@ struct su_order {
 };
 
 enum su_event_type {
-    SU_SIGNAL,   /* no content but its id */
-    SU_FINISHED, /* lies in a struct su_attempt */
-    SU_FOREIGN,  /* lies in a struct that another module knows how to unpack */
+    SU_SIGNAL,       /* no content but its id */
+    SU_FINISHED,     /* lies in a struct su_attempt */
+    SU_SITE_CHANGED, /* lies in a struct su_site_change */
+    SU_FOREIGN,      /* lies in a struct that another module knows how to unpack */
 };
 
 struct su_event {

@@ -24,6 +24,9 @@
 ---@field takes_slot boolean
 ---@field needs_lease? boolean
 ---@field ceiling? integer
+---@field per_site? integer
+---@field delay? number
+---@field patience? number
 ---@field max_queue? integer
 ---@field max_wait? number
 ---@field timeout? number
@@ -43,6 +46,8 @@
 ---@field rule? integer
 ---@field retry_after? number
 ---@field lost? boolean
+---@field in_pause? boolean The failure is part of a pause, and so not the URL's own.
+---@field outage? "account"|"site" Its patience ran out.
 ---@field billed? boolean|"maybe"
 ---@field credits? number
 ---@field cost? number
@@ -51,7 +56,22 @@
 ---@field serial? integer Its place in the inbox.
 ---@field label? string Of one that was read from there.
 
+--- The last failure of a pause.
+---@class su.Pause
+---@field kind string
+---@field message? string
+---@field status? integer
+
+--- What holds a site back. It comes as an event of the account whenever it changes.
+---@class su.SiteState
+---@field name string
+---@field pause? su.Pause
+---@field probes integer Sent during the pause.
+---@field cap? integer On its attempts in flight, after a 429.
+---@field paced_in_flight? integer Its attempts in flight, if they are sent with a delay.
+
 ---@class su.AccountState
+---@field pause? su.Pause
 ---@field in_flight integer
 ---@field queued integer
 ---@field limit integer
@@ -65,7 +85,7 @@
 ---@field start fun(): su.Engine
 ---@field open_account fun(engine: su.Engine, setup: table, backend: string|lightuserdata): lightuserdata
 ---@field account_state fun(engine: su.Engine, account: lightuserdata): su.AccountState
----@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, inbox?: lightuserdata, label?: string): lightuserdata
+---@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, inbox?: lightuserdata, label?: string, patient_since?: number, variant?: integer, repeated?: boolean): lightuserdata
 ---@field withdraw fun(engine: su.Engine, attempt: lightuserdata)
 ---@field new_inbox fun(engine: su.Engine): lightuserdata
 ---@field start_inbox fun(engine: su.Engine, inbox: lightuserdata, path: string, other_path: string, first_serial: number): true?, string?

@@ -1,0 +1,205 @@
+/* Weighs each failure for its site and for the account, and slows or stops a site that the API asks us to. */
+#include "account/trouble.h"
+
+enum {
+    FAILURES_TO_PAUSE = 13, /* of different requests in a row; fewer may be a handful of bad URLs */
+    UNREACHABLE_WEIGHT = 4, /* no URL is to blame when an API that has answered cannot be reached */
+
+    /* So many of one site's failures count against the account: a pause takes 2 sites, or 13 that block. */
+    UNCLEAR_PER_SITE = 7,
+    BLOCKS_PER_SITE = 1,
+
+    REFUSALS_TO_STOP = 5,
+    ANSWERS_TO_WIDEN = 20, /* a site's cap rises by one after so many */
+};
+
+/* In seconds. */
+static const double REFUSAL_LASTS = 60, SLOWED_GAP = 1, LONGEST_SLOWED_GAP = 60;
+
+static bool was_sent(const struct su_verdict *verdict) {
+    return verdict->outcome != SU_UNSENT;
+}
+
+static bool learn_refusal(struct su_site *site, const struct su_verdict *verdict, double now) {
+    if (!verdict->whole_site) {
+        if (verdict->outcome == SU_ANSWERED)
+            site->refusals = 0;
+        return false;
+    }
+    site->refused_at = now;
+    site->refusal = verdict->error;
+    site->refusals++;
+    return site->refusals >= REFUSALS_TO_STOP;
+}
+
+/* What is still in flight when the last of some 429s has come is what the site can take. */
+static void learn_cap(struct su_site *site, const struct su_verdict *verdict, double now) {
+    if (verdict->slows_site) {
+        site->cap = MAX(1, site->cap ? MIN(site->cap, site->in_flight) : site->in_flight);
+        site->capped_at = now;
+        site->answers_at_cap = 0;
+        if (site->in_flight == 0)
+            site->send_at = now + su_clamp(verdict->retry_after, SLOWED_GAP, LONGEST_SLOWED_GAP);
+    } else if (site->cap && !verdict->error.kind[0] && site->in_flight + 1 >= site->cap) {
+        site->answers_at_cap++;
+        if (site->answers_at_cap == ANSWERS_TO_WIDEN) {
+            site->answers_at_cap = 0;
+            site->cap++;
+        }
+    }
+}
+
+/* A failure is nothing new if the request has failed before, or if the policy knows a variant that works. */
+static bool is_new_failure(const struct su_entry *entry, int working_variant) {
+    return !entry->repeated && entry->variant >= working_variant;
+}
+
+static int weight_for_account(const struct su_queue *queue, const struct su_entry *entry,
+                              const struct su_verdict *verdict) {
+    if (!was_sent(verdict) && queue->reached && entry->terms.patient)
+        return UNREACHABLE_WEIGHT;
+    if (verdict->trouble == SU_API_TROUBLE)
+        return !entry->repeated;
+    int most = verdict->trouble == SU_SITE_TROUBLE ? BLOCKS_PER_SITE : UNCLEAR_PER_SITE;
+    return entry->terms.patient && is_new_failure(entry, queue->variant) && entry->line->site->failures < most;
+}
+
+static void add_failure(struct su_streak *streak, struct su_streak_item *item, int weight,
+                        struct su_evidence *evidence) {
+    struct su_failures in_a_row = su_streak_fail(streak, item, (struct su_failures){weight, evidence->seconds});
+    evidence->sign = SU_FAILS;
+    if (in_a_row.count >= FAILURES_TO_PAUSE) {
+        evidence->sign = SU_ALL_FAILS;
+        evidence->seconds = in_a_row.slowest;
+        su_streak_clear(streak);
+    }
+}
+
+/* Any answer of the API's own shows that it is there, unless it is what the account was paused for. */
+static bool shows_api_works(const struct su_queue *queue, const struct su_entry *entry,
+                            const struct su_verdict *verdict) {
+    if (verdict->trouble == SU_SITE_TROUBLE)
+        return entry->account_probe && queue->pause.trouble != SU_SITE_TROUBLE;
+    return verdict->trouble == SU_NO_TROUBLE && was_sent(verdict);
+}
+
+static struct su_evidence weigh_for_account(struct su_queue *queue, struct su_entry *entry,
+                                            const struct su_verdict *verdict, double seconds) {
+    struct su_evidence evidence = {.trouble = verdict->trouble, .probe = entry->account_probe, .seconds = seconds};
+    if (shows_api_works(queue, entry, verdict)) {
+        evidence.sign = entry->at_account.stale ? SU_NO_SIGN : SU_WORKS;
+        queue->variant = entry->variant;
+        su_streak_succeed(&queue->streak, &entry->at_account);
+    } else if (verdict->trouble) {
+        int weight = entry->account_probe ? 0 : weight_for_account(queue, entry, verdict);
+        add_failure(&queue->streak, &entry->at_account, weight, &evidence);
+    } else {
+        su_streak_fail(&queue->streak, &entry->at_account, (struct su_failures){0});
+    }
+    return evidence;
+}
+
+static bool may_be_the_sites(enum su_trouble trouble) {
+    return trouble == SU_SITE_TROUBLE || trouble == SU_UNCLEAR_TROUBLE;
+}
+
+static struct su_evidence weigh_for_site(struct su_entry *entry, const struct su_verdict *verdict, double seconds) {
+    struct su_site *site = entry->line->site;
+    struct su_evidence evidence = {.trouble = verdict->trouble, .probe = entry->site_probe, .seconds = seconds};
+    if (verdict->outcome == SU_ANSWERED && !verdict->trouble && !verdict->slows_site) {
+        evidence.sign = entry->at_site.stale ? SU_NO_SIGN : SU_WORKS;
+        site->failures = 0;
+        site->variant = entry->variant;
+        su_streak_succeed(&site->streak, &entry->at_site);
+    } else if (may_be_the_sites(verdict->trouble) && entry->terms.patient) {
+        int weight = !entry->site_probe && is_new_failure(entry, site->variant);
+        site->failures += weight;
+        add_failure(&site->streak, &entry->at_site, weight, &evidence);
+    } else {
+        su_streak_fail(&site->streak, &entry->at_site, (struct su_failures){0});
+    }
+    return evidence;
+}
+
+struct su_finding su_trouble_end(struct su_queue *queue, struct su_entry *entry, const struct su_verdict *verdict,
+                                 double seconds, double now) {
+    struct su_site *site = entry->line->site;
+    entry->line->group->in_flight--;
+    site->in_flight--;
+    if (entry->connecting)
+        site->connecting--;
+
+    struct su_finding finding = {.account = weigh_for_account(queue, entry, verdict, seconds)};
+    struct su_evidence evidence = weigh_for_site(entry, verdict, seconds);
+    if (was_sent(verdict) && verdict->outcome != SU_LOST)
+        queue->reached = true;
+    if (!su_is_paused(&site->pause)) {
+        /* A few bad sites can look like an outage, so the account's next probe goes to another. */
+        site->suspected = evidence.sign == SU_FAILS && entry->account_probe && su_is_paused(&queue->pause);
+        if (site->suspected)
+            evidence.sign = SU_ALL_FAILS;
+    }
+    su_pause_learn(&site->pause, &evidence, &verdict->error, now);
+    learn_cap(site, verdict, now);
+    finding.affects_queued = learn_refusal(site, verdict, now) || su_is_paused(&site->pause);
+
+    bool at_account = finding.account.sign == SU_ALL_FAILS || entry->at_account.stale || entry->account_probe;
+    bool at_site = su_is_paused(&site->pause) || entry->at_site.stale;
+    finding.in_pause = (at_account && verdict->trouble && finding.account.sign != SU_WORKS) ||
+                       (at_site && may_be_the_sites(verdict->trouble));
+    su_queue_review(queue, site, now);
+    return finding;
+}
+
+double su_trouble_probe_seconds(const struct su_queue *queue, const struct su_entry *entry) {
+    if (!entry->site_probe && !entry->account_probe)
+        return SU_NEVER;
+    double for_site = entry->site_probe ? su_pause_probe_seconds(&entry->line->site->pause) : 0;
+    double for_account = entry->account_probe ? su_pause_probe_seconds(&queue->pause) : 0;
+    return MAX(for_site, for_account);
+}
+
+struct su_evidence su_trouble_probe_passed(struct su_queue *queue, struct su_entry *entry, double now) {
+    struct su_site *site = entry->line->site;
+    su_pause_learn(&site->pause, &(struct su_evidence){.sign = SU_SEEMS_TO_WORK, .probe = entry->site_probe}, NULL,
+                   now);
+    su_queue_review(queue, site, now);
+    return (struct su_evidence){.sign = SU_SEEMS_TO_WORK, .probe = entry->account_probe};
+}
+
+/* Sites that were paused during the account's trouble may have had none of their own. */
+static void retry_paused_sites(struct su_queue *queue, double now) {
+    for (struct su_site *site = su_sites_next(&queue->sites, NULL); site; site = su_sites_next(&queue->sites, site)) {
+        if (!su_is_paused(&site->pause))
+            continue;
+        if (site->suspected)
+            site->pause.state = SU_RUNNING;
+        su_pause_review(&site->pause, true, now);
+        su_queue_review(queue, site, now);
+    }
+}
+
+void su_trouble_follow(struct su_queue *queue, const struct su_decision *decision, double now) {
+    bool was_paused = su_is_paused(&queue->pause);
+    if (su_is_paused(&decision->pause)) {
+        queue->pause = decision->pause;
+        queue->pause.since = now - decision->paused_for;
+        if (!was_paused)
+            su_streak_clear(&queue->streak);
+    } else if (was_paused) {
+        queue->pause.state = SU_RUNNING;
+        retry_paused_sites(queue, now);
+    }
+}
+
+const struct su_error *su_trouble_refusal(const struct su_entry *entry, double now) {
+    const struct su_site *site = entry->line->site;
+    return site->refusals >= REFUSALS_TO_STOP && now - site->refused_at < REFUSAL_LASTS ? &site->refusal : NULL;
+}
+
+const struct su_pause *su_trouble_pause(const struct su_queue *queue, const struct su_entry *entry) {
+    const struct su_pause *own = &entry->line->site->pause;
+    if (su_is_paused(&queue->pause))
+        return &queue->pause;
+    return entry->terms.patient && su_is_paused(own) ? own : NULL;
+}
