@@ -23,6 +23,7 @@ local options = require "su.util.options"
 ---@field escalate? boolean A dearer setting would get the page.
 ---@field recommended_endpoint? string
 ---@field closed_for? number How long the account has been failing, in seconds.
+---@field outage? "account"|"site" What was still paused when `patience` ran out.
 ---@field detail? any The API's structured detail.
 ---@field body? string
 ---@field headers? table<string, string>
@@ -31,6 +32,7 @@ local Error = {}
 ---@class su.Kind
 ---@field [1] string The hint.
 ---@field outcome? "closed"|"refused"|"ban_risk" What it means to the gate.
+---@field trouble? "site"|"unclear" Whose trouble it is when nearly every request has it.
 ---@field transient? boolean
 
 local errors = {}
@@ -47,12 +49,14 @@ errors.kinds = {
   concurrency = { "Check the plan's limit, and who else uses this key.", outcome = "refused", transient = true },
   invalid_request = { "Mend the URL or the parameters; the same request will fail again.", outcome = "ban_risk" },
   forbidden = { "The vendor will not fetch this. Leave it out, or ask support.", outcome = "ban_risk" },
-  blocked = { "Try another proxy_country, a dearer setting, or again in a few minutes.", transient = true },
+  blocked = {
+    "Try another proxy_country, a dearer setting, or again in a few minutes.", transient = true, trouble = "site",
+  },
   not_found = { "The page or its host does not exist. Take it off the list." },
-  target_down = { "The site is failing. Try again in some minutes.", transient = true },
+  target_down = { "The site is failing. Try again in some minutes.", transient = true, trouble = "site" },
   target_status = { "The site itself answered with an error; see err.target_status and err.body." },
-  unavailable = { "The API has a fault or no capacity. Try again later.", transient = true },
-  timeout = { "The page was too slow. Allow more time, or ask for less.", transient = true },
+  unavailable = { "The API has a fault or no capacity. Try again later.", transient = true, trouble = "unclear" },
+  timeout = { "The page was too slow. Allow more time, or ask for less.", transient = true, trouble = "unclear" },
   no_content = { "The page loaded but did not hold what was asked for. Fetch it plain and look." },
   step_failed = { "Check the step's selector; err.detail says which step, and holds the page." },
   too_large = { "The answer is over a size limit. Ask for a smaller format, or leave it out." },

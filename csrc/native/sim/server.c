@@ -23,6 +23,8 @@ enum { HANDLER_INDEX = 2, UNTIL_STDIN_INDEX = 3 };
 typedef struct {
     struct event_base *base;
     struct evhttp *http;
+    struct evhttp_bound_socket *socket; /* NULL while connections are refused */
+    uint16_t port;
     lua_State *L; /* the caller of run(), while it runs */
     bool failed;  /* a callback raised, and its error is on top of L */
     bool interrupted;
@@ -173,7 +175,8 @@ static int bind_loopback(Server *server, uint16_t port) {
         evconnlistener_new_bind(server->base, NULL, NULL, flags, BACKLOG, (struct sockaddr *)&address, (int)size);
     if (!listener)
         return -1;
-    if (!evhttp_bind_listener(server->http, listener)) {
+    server->socket = evhttp_bind_listener(server->http, listener);
+    if (!server->socket) {
         evconnlistener_free(listener);
         return -1;
     }
@@ -181,6 +184,19 @@ static int bind_loopback(Server *server, uint16_t port) {
     /* Accepted sockets inherit this. */
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return getsockname(fd, (struct sockaddr *)&address, &size) == 0 ? ntohs(address.sin_port) : -1;
+}
+
+static int server_set_listening(lua_State *L) {
+    Server *server = check_server(L);
+    bool listening = lua_toboolean(L, 2);
+    if (listening && !server->socket) {
+        bind_loopback(server, server->port);
+    } else if (!listening && server->socket) {
+        evhttp_del_accept_socket(server->http, server->socket);
+        server->socket = NULL;
+    }
+    lua_pushboolean(L, listening == (server->socket != NULL));
+    return 1;
 }
 
 int sim_listen(lua_State *L) {
@@ -198,6 +214,7 @@ int sim_listen(lua_State *L) {
         lua_pushstring(L, reason);
         return 2;
     }
+    server->port = (uint16_t)port;
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, MAX_BODY_BYTES);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE |
@@ -208,6 +225,10 @@ int sim_listen(lua_State *L) {
 }
 
 void sim_define_server(lua_State *L) {
-    static const luaL_Reg methods[] = {{"run", server_run}, {"after", server_after}, {"__gc", server_gc}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"run", server_run},
+                                       {"after", server_after},
+                                       {"set_listening", server_set_listening},
+                                       {"__gc", server_gc},
+                                       {NULL, NULL}};
     su_define_type(L, SERVER, methods);
 }

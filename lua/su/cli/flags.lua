@@ -10,6 +10,9 @@ local GROUPS = {
     { "-p --param", "NAME=VALUE", "A parameter of the vendor's; repeatable.", many = true },
     { "--extra", "NAME=VALUE", "A parameter to send unchecked; repeatable.", many = true },
     { "--timeout", "SECONDS", "How long to wait for a request once it is sent." },
+    { "--patience", "SECONDS", "How long to wait out an outage (default: 600)." },
+    { "--per-site", "N", "Requests in flight at each site (default: no limit)." },
+    { "--delay", "SECONDS", "Time between the requests to each site (default: none)." },
     { "--policy", "FILE", "A Lua file that returns the retry policy." },
     { "--max-credits", "N", "Never spend more than this." },
     { "--cache", "FILE", "Keep good answers here, and reuse them." },
@@ -138,7 +141,7 @@ function flags.start_run(args, process)
     cacert = args.cacert,
     http2 = args.http and args.http == "2",
   }
-  for _, name in ipairs { "concurrency", "timeout", "max_credits", "cache_age" } do
+  for _, name in ipairs { "concurrency", "timeout", "max_credits", "cache_age", "patience", "per_site", "delay" } do
     defaults[name] = tonumber(args[name]) or args[name]
   end
   if args.http and args.http ~= "1.1" and args.http ~= "2" then

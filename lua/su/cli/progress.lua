@@ -2,6 +2,7 @@
 local Account = require "su.request.account"
 local core = require "su.core"
 local events = require "su.runtime.events"
+local messages = require "su.util.messages"
 local native = require "su.native.os"
 local scheduler = require "su.runtime.scheduler"
 local counters = require "su.request.counters"
@@ -37,6 +38,33 @@ function Progress.slots()
   return in_flight, limit
 end
 
+---@param pause su.Pause
+---@return string
+local function cause(pause)
+  return pause.status and ("%s, HTTP %d"):format(pause.kind, pause.status)
+    or ("%s: %s"):format(pause.kind, messages.shorten(pause.message or "no answer", 60))
+end
+
+--- What queued requests are waiting for, if it is a pause.
+---@return string?
+function Progress.waiting_for()
+  local first, count = nil, 0
+  for _, account in pairs(Account.all) do
+    local state = account:snapshot()
+    if state.pause and state.queued + state.in_flight > 0 then
+      return messages.printable(("the API (%s)"):format(cause(state.pause)))
+    end
+    for name, site in pairs(state.queued > 0 and account.sites or {}) do
+      if site.pause then
+        count = count + 1
+        first = first and first.name < name and first or site
+      end
+    end
+  end
+  local others = count > 1 and (" and %d more"):format(count - 1) or ""
+  return first and messages.printable(("%s (%s)%s"):format(messages.shorten(first.name, 60), cause(first.pause), others))
+end
+
 ---@param seconds number
 ---@return string
 function Progress.duration(seconds)
@@ -57,6 +85,11 @@ function Progress:line(sample)
   local first = self.recent[1]
   local rate = (sample.done - first.done) / math.max(sample.at - first.at, SAMPLE_SECONDS)
   local left = self.run.latest_crawl and self.run.latest_crawl:pages_left()
+  local waiting_for = Progress.waiting_for()
+  if waiting_for then
+    return ("%d done, %d failed, %d/%d slots, waiting for %s"):format(
+      counters.total.pages, counters.total.failed, sample.in_flight, sample.limit, waiting_for)
+  end
   return ("%d done, %d failed, %d/%d slots, %.1f/s, %.14g credits%s"):format(
     counters.total.pages, counters.total.failed, sample.in_flight, sample.limit, rate, sample.credits,
     left and rate > 0 and ", " .. Progress.duration(left / rate) .. " left" or "")
@@ -114,7 +147,7 @@ end
 function Progress:tick()
   local before = self.recent[#self.recent]
   local sample = self:sample()
-  local active = before and (sample.in_flight > 0 or sample.done ~= before.done)
+  local active = before and (sample.in_flight > 0 or sample.done ~= before.done or Progress.waiting_for())
   if active and not self.quiet then
     self:show(sample)
   end

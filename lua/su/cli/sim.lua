@@ -12,6 +12,9 @@ local NUMBER_FLAGS = {
   { "credits", "N", "Credits until the quota is spent (default: no quota)." },
   { "ban_after", "N", "Failures in 10 seconds that bring a ban; 0 is never (default: 100)." },
   { "ban_seconds", "SECONDS", "Length of a ban (default: 180)." },
+  { "outage_after", "SECONDS", "Time until the outage (default: 0)." },
+  { "outage_seconds", "SECONDS", "Length of the outage (default: 75)." },
+  { "plugin_limit", "N", "Requests in flight at each plugin (default: no limit)." },
   { "page_bytes", "N", "Size of a generated page (default: 2000)." },
 }
 
@@ -27,6 +30,9 @@ local function define(command)
     command:option("--" .. flag[1]:gsub("_", "-"), flag[3]):argname(flag[2])
   end
   command:option("--error", "An error that --fail draws from; repeatable."):argname("NAME"):count("*")
+  command:option("--outage", "An outage: the error that every call gets, or refused."):argname("NAME")
+  command:option("--blocked-site", "A site that blocks every request; repeatable."):argname("SITE"):count("*")
+  command:flag("--ban-refuses", "A ban refuses connections.")
   command:option("--pages", "Serve the saved pages in this folder."):argname("DIR")
   command:flag("--until-stdin-closes", "Exit when standard input ends.")
 end
@@ -38,7 +44,10 @@ end
 local function run(args)
   local key = os.getenv("SU_SIM_KEY")
   ---@type table<string, any>
-  local options = { key = key, errors = args.error, pages = args.pages }
+  local options = {
+    key = key, errors = args.error, pages = args.pages,
+    outage = args.outage, blocked_sites = args.blocked_site, ban_refuses = args.ban_refuses,
+  }
   for _, flag in ipairs(NUMBER_FLAGS) do
     options[flag[1]] = number_or_text(args[flag[1]])
   end

@@ -2,11 +2,19 @@
 local Account = require "su.request.account"
 local Queue = require "su.util.queue"
 local Request = require "su.request.request"
+local SiteCounts = require "su.request.site_counts"
+local core = require "su.core"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
 
 --- Beyond this many requests in back-off, for each slot, no new ones start.
 local BACKING_OFF_PER_SLOT, FEWEST_BACKING_OFF = 10, 1000
+
+--- Nor do they beyond this many that wait for their sites.
+local MOST_WAITING_FOR_SITES = 10000
+
+--- So many requests that have failed leave their room to new ones, which show whether the trouble is the URLs' own.
+local ROOM_FOR_FAILURES = 13
 
 --- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
 local QUEUED_BYTES = 8 * 2 ^ 20
@@ -16,6 +24,10 @@ local FIRST_PAGE_BYTES, NEW_PAGE_WEIGHT = 2 ^ 16, 1 / 16
 ---@field client su.Client
 ---@field size integer Requests that have not been read yet.
 ---@field closed? boolean
+---@field patient_since? number When it was made, if it waits out pauses.
+---@field on_site_change? fun(site: string) Called when `room_for` may have changed.
+---@field failing integer Requests that have failed and are being tried again. They keep this count.
+---@field private sites? su.SiteCounts
 ---@field private requests table<su.Request, "busy"|"ready"|"backing_off">
 ---@field private backing_off integer
 ---@field page_bytes number A running mean.
@@ -25,17 +37,30 @@ local Batch = {}
 Batch.__index = Batch
 
 ---@param client su.Client
+---@param patient? boolean It waits out pauses, for up to the client's `patience`.
 ---@return su.Batch
-function Batch.new(client)
+function Batch.new(client, patient)
   tasks.check()
   return setmetatable({
     client = client,
     size = 0,
     backing_off = 0,
+    failing = 0,
     page_bytes = FIRST_PAGE_BYTES,
     requests = {},
     ready = Queue.new(),
+    patient_since = patient and core.now() or nil,
   }, Batch)
+end
+
+--- Only busy requests count for their sites: the others are not at the gate.
+---@private
+---@param request su.Request
+function Batch:recount(request)
+  local site = self.sites:set(request, self.requests[request] == "busy")
+  if site and self.on_site_change then
+    self.on_site_change(site)
+  end
 end
 
 ---@param template su.Template
@@ -46,6 +71,9 @@ function Batch:add(template, subject, ref, tag)
   local request = Request.new(self, template, subject, ref, tag)
   self.requests[request] = "busy"
   self.size = self.size + 1
+  if self.sites then
+    self:recount(request)
+  end
   request:start()
 end
 
@@ -55,6 +83,9 @@ function Batch:mark_ready(request)
   if self.requests[request] == "busy" then
     self.requests[request] = "ready"
     self.ready:push(request)
+    if self.sites then
+      self:recount(request)
+    end
     scheduler.wake(self)
   end
 end
@@ -65,25 +96,94 @@ end
 function Batch:set_backing_off(request, backing_off)
   self.requests[request] = backing_off and "backing_off" or "busy"
   self.backing_off = self.backing_off + (backing_off and 1 or -1)
+  if self.sites then
+    self:recount(request)
+  end
 end
 
---- How many more requests keep the gate fed: one for each slot, and half as many waiting. Results that have
---- not been read count too, which is what holds the input back when the reader is slow.
+--- For the account: what holds a site back has changed.
+---@param site string
+function Batch:site_changed(site)
+  if self.sites then
+    self.sites:review(site)
+  end
+  if self.on_site_change then
+    self.on_site_change(site)
+  end
+end
+
+--- The slots that this batch can use. Counting by site starts and stops here, as sites come to be limited or free.
+---@private
 ---@return integer
-function Batch:room()
+function Batch:review()
+  local settings = self.client.settings
   if not self.account then
-    self.account = Account.of(self.client.settings)
+    self.account = Account.of(settings)
     self.account.batches[self] = true
   end
   local slots = math.max(self.account.state.share, 2)
-  slots = math.min(slots, self.client.settings.concurrency or slots)
+  slots = math.min(slots, settings.concurrency or slots)
+  if not (self.account.limited_sites > 0 or settings.per_site or (settings.delay or 0) > 0) then
+    self.sites = nil
+    return slots
+  end
+  if not self.sites then
+    self.sites = SiteCounts.new(settings, self.account.sites)
+    for request, state in pairs(self.requests) do
+      self.sites:set(request, state == "busy")
+    end
+  end
+  self.sites.slots = slots
+  return slots
+end
+
+--- How many more requests keep the gate fed: one for each slot, and half as many waiting. Results that have
+--- not been read count too, which is what holds the input back when the reader is slow. Requests that wait for a
+--- paused, paced or full site do not.
+---@return integer
+function Batch:room()
+  local slots = self:review()
+  local max_queue = self.client.settings.max_queue
   local queue = math.max(slots / 8, math.min(slots / 2, QUEUED_BYTES / self.page_bytes))
-  queue = math.min(math.ceil(queue) + 2, self.client.settings.max_queue or math.huge)
+  queue = math.min(math.ceil(queue) + 2, max_queue or math.huge)
+  local waiting = self.sites and self.sites.waiting or 0
   local crowded = self.backing_off > math.max(FEWEST_BACKING_OFF, BACKING_OFF_PER_SLOT * slots)
-  if crowded or self.client.run.interrupted then
+  if crowded or waiting >= MOST_WAITING_FOR_SITES or self.client.run.interrupted then
     return 0
   end
-  return slots + queue - (self.size - self.backing_off)
+  local room = slots + queue - (self.size - self.backing_off)
+  if not max_queue then
+    room = room + waiting + math.max(0, math.min(self.failing - self.backing_off, ROOM_FOR_FAILURES))
+  elseif waiting > 0 then
+    room = math.min(room, max_queue - waiting)
+  end
+  return math.max(room, 0)
+end
+
+--- Whether any site is held back or limited now.
+---@return boolean
+function Batch:limits_sites()
+  self:review()
+  return self.sites ~= nil
+end
+
+--- How many more requests of one site are worth adding.
+---@param site string
+---@return integer? more Nil for no limit.
+function Batch:room_for(site)
+  self:review()
+  return self.sites and self.sites:room(site)
+end
+
+--- The same for all sites. The batch is woken when these change.
+---@return table<string, integer>? limits For each site that is held back or limited now. The caller may change it.
+---@return integer? others For any other site; nil for no limit.
+function Batch:site_room()
+  self:review()
+  if not self.sites then
+    return nil, nil
+  end
+  return self.sites:limits(), self.sites:room()
 end
 
 --- The next finished request, or nil if there is none yet.
@@ -96,6 +196,8 @@ function Batch:poll()
     if finished and not self.closed then
       self.requests[request] = nil
       self.size = self.size - 1
+    elseif self.sites then
+      self:recount(request)
     end
     if not fine then
       request:abandon()
@@ -136,6 +238,7 @@ function Batch:abandon()
   self.ready = Queue.new()
   self.size = 0
   self.backing_off = 0
+  self.sites = nil
   for request in pairs(requests) do
     request:abandon()
   end

@@ -13,6 +13,9 @@ local messages = require "su.util.messages"
 ---@field params? table The vendor's parameters, for every request.
 ---@field extra? table Parameters to send unchecked.
 ---@field timeout? number Seconds, from when a request is sent.
+---@field patience? number Seconds that a job or `each` waits out a pause; 600 by default.
+---@field per_site? integer Requests in flight at each site.
+---@field delay? number Seconds between the requests to each site.
 ---@field max_credits? number
 ---@field cache? string A file that keeps good answers.
 ---@field cache_age? number Seconds after which they are bought again.
@@ -39,7 +42,7 @@ local TYPES = {
   provider = "string or table", key = "string", plan = "string", concurrency = "slots", retry = "function or boolean",
   params = "table", extra = "table", timeout = "seconds", max_credits = "amount", cache = "string or boolean",
   cache_age = "seconds", gate = "string", max_queue = "count", max_wait = "seconds", recheck = "seconds",
-  base_url = "string", cacert = "string", http2 = "boolean",
+  base_url = "string", cacert = "string", http2 = "boolean", patience = "amount", per_site = "slots", delay = "amount",
 }
 
 --- Flags that make no sense for a client of another provider.
@@ -130,7 +133,7 @@ function settings.resolve(run, given)
   given = given or {}
   local source = provider.find(given.provider or run.defaults.provider)
   local defaults = applicable_defaults(run, given, source)
-  local result = options.merge({ gate = "machine", recheck = 60 }, defaults, given)
+  local result = options.merge({ gate = "machine", recheck = 60, patience = 600 }, defaults, given)
 
   local simulator = run.simulator
   if simulator then

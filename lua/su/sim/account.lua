@@ -1,5 +1,6 @@
 -- The one account behind both dialects: its slots, its bill, its bans, and the record of what it saw.
 
+local Outage = require "su.sim.outage"
 local native = require "su.native.sim"
 
 local LOG_SIZE = 2000
@@ -16,6 +17,8 @@ local COUNTS = {
 ---@field settings su.sim.Settings
 ---@field counts table<string, integer>
 ---@field in_flight integer
+---@field in_flight_at table<string, integer> by the call's path
+---@field outage su.sim.Outage
 ---@field private reserved integer credits that the requests in flight may cost
 ---@field private peak integer
 ---@field private tallies table<string, table<string, integer>>
@@ -32,9 +35,11 @@ local Account = {}
 Account.__index = Account
 
 ---@param settings su.sim.Settings
+---@param outage su.sim.Outage
 ---@return su.sim.Account
-function Account.new(settings)
-  local account = setmetatable({ settings = settings, in_flight = 0, reserved = 0 }, Account)
+function Account.new(settings, outage)
+  local account = { settings = settings, outage = outage, in_flight = 0, in_flight_at = {}, reserved = 0 }
+  setmetatable(account, Account)
   account:reset()
   return account
 end
@@ -106,6 +111,7 @@ function Account:count_toward_ban()
   if most > 0 and self:recent("failures", BAN_WINDOW) >= most then
     self.banned_until = native.monotonic() + self.settings.ban_seconds
     self.windows.failures = nil
+    if self.settings.ban_refuses then self.outage:start(Outage.REFUSED, self.settings.ban_seconds) end
   end
 end
 

@@ -26,6 +26,7 @@ ENDPOINTS["POST /_sim/config"] = function(account, body)
   account:meter()
   local changed, problem = settings.change(account.settings, changes)
   if not changed then return nil, problem end
+  if changes.outage ~= nil then account.outage:schedule(account.settings) end
   return { ok = true }
 end
 

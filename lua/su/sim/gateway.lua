@@ -1,5 +1,6 @@
 -- The life of an API call, the same in both dialects: the edge, a slot, the wait, the bill, the answer.
 
+local Outage = require "su.sim.outage"
 local json = require "su.sim.json"
 local native = require "su.native.sim"
 local steering = require "su.sim.steering"
@@ -42,7 +43,7 @@ end
 ---@param dialect su.sim.Dialect
 ---@param call su.sim.Call
 local function find_refusal(account, dialect, call)
-  local forced = account.settings.account
+  local forced = account.settings.account or account.outage:current()
   if account:is_banned() then return "banned" end
   if forced and not dialect.errors[forced] then return unknown_error(forced) end
   local account_error = forced or dialect.check_key(call, account.settings.key)
@@ -56,6 +57,8 @@ local function find_refusal(account, dialect, call)
   call.steering = steered
   if not account:can_pay(dialect.price(call)) then return "quota" end
   if account:idle_slots() == 0 then return "concurrency" end
+  local most = dialect.errors.plugin_cap and call.path:find("^/[^/]+/.") and account.settings.plugin_limit
+  if most and (account.in_flight_at[call.path] or 0) >= most then return "plugin_cap" end
 end
 
 local function random_error(settings, dialect)
@@ -77,6 +80,9 @@ local function choose_failure(account, dialect, call)
     steered.error, steered.status = nil, nil
   end
   if steered.error then return steered.error end
+  for _, site in ipairs(account.settings.blocked_sites) do
+    if call.target and call.target.site == site then return "blocked" end
+  end
   if math.random() < account.settings.fail then return random_error(account.settings, dialect) end
   if steered.country and steered.country ~= (call.params.proxy_country or ""):upper() then return "blocked" end
   return dialect.obstacle(call)
@@ -122,6 +128,7 @@ local function work(account, exchange, dialect, call, failure, fault)
   local reserve = failure and failure.credits or dialect.price(call)
   local identity = url.identity(call)
   account:take_slot(reserve, identity)
+  account.in_flight_at[call.path] = (account.in_flight_at[call.path] or 0) + 1
   local dropped = is_dropped(account, call)
   if dropped then
     account:count("dropped")
@@ -141,6 +148,7 @@ local function work(account, exchange, dialect, call, failure, fault)
     if exchange:abandoned() then account:count("cancelled") end
     deliver(account, exchange, dialect, call, answer, fault)
   end
+  account.in_flight_at[call.path] = account.in_flight_at[call.path] - 1
   account:free_slot()
 end
 
@@ -162,6 +170,11 @@ function gateway.serve(account, exchange, request, dialect)
   end
 
   account:record(call)
+  if account.outage:current() == Outage.REFUSED then
+    account:count("rejected")
+    call.status = 0
+    return exchange:drop()
+  end
   local name, detail = find_refusal(account, dialect, call)
   if name then return turn_away(account, exchange, dialect, call, dialect.failure(name, 0, detail)) end
 

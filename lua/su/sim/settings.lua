@@ -1,5 +1,6 @@
 -- What can be set, by flag or while running, and what each setting may hold.
 
+local Outage = require "su.sim.outage"
 local native = require "su.native.sim"
 local scrapeunblocker = require "su.sim.scrapeunblocker"
 local wire = require "su.sim.wire"
@@ -23,6 +24,12 @@ local zenrows = require "su.sim.zenrows"
 ---@field credits integer|false
 ---@field ban_after integer
 ---@field ban_seconds number
+---@field ban_refuses boolean a ban refuses connections
+---@field outage string|false an error, or "refused"
+---@field outage_after number
+---@field outage_seconds number
+---@field blocked_sites string[]
+---@field plugin_limit integer|false requests in flight at each plugin
 ---@field page_bytes integer
 
 local DAY = 86400
@@ -75,6 +82,25 @@ local function error_names(names)
   return names
 end
 
+local function outage_name(name)
+  if name == Outage.REFUSED then return name end
+  return error_name(name)
+end
+
+local function flag(value)
+  if type(value) == "boolean" then return value end
+  return nil, "true or false"
+end
+
+local function site_names(names)
+  local wanted = "a list of site names"
+  if type(names) ~= "table" or next(names) and not names[1] then return nil, wanted end
+  for _, name in ipairs(names) do
+    if not text(name) then return nil, wanted end
+  end
+  return names
+end
+
 local SETTINGS = {
   port = { default = 8640, check = integer(65535), fixed = true },
   key = { default = "sim-key-0000", check = text, fixed = true },
@@ -93,6 +119,12 @@ local SETTINGS = {
   credits = { default = false, check = or_false(integer(PLENTY)) },
   ban_after = { default = 100, check = integer(PLENTY) },
   ban_seconds = { default = 180, check = number(DAY) },
+  ban_refuses = { default = false, check = flag },
+  outage = { default = false, check = or_false(outage_name) },
+  outage_after = { default = 0, check = number(DAY) },
+  outage_seconds = { default = 75, check = number(DAY) },
+  blocked_sites = { default = {}, check = site_names },
+  plugin_limit = { default = false, check = or_false(integer(PLENTY)) },
   page_bytes = { default = 2000, check = integer(wire.MAX_BODY_BYTES) },
 }
 

@@ -2,6 +2,7 @@
 -- It shares no code with the client, whose independent check it is. Needs Lua 5.4.
 
 local Account = require "su.sim.account"
+local Outage = require "su.sim.outage"
 local control = require "su.sim.control"
 local gateway = require "su.sim.gateway"
 local native = require "su.native.sim"
@@ -56,7 +57,9 @@ function sim.listen(options)
   local server, port_or_reason = native.listen(chosen.port)
   if not server then return nil, ("cannot listen on port %d: %s"):format(chosen.port, port_or_reason) end
   local url = "http://127.0.0.1:" .. port_or_reason
-  local simulator = { url = url, settings = chosen, account = Account.new(chosen), server = server }
+  local outage = Outage.new(server)
+  if chosen.outage then outage:schedule(chosen) end
+  local simulator = { url = url, settings = chosen, account = Account.new(chosen, outage), server = server }
   return setmetatable(simulator, Simulator), nil
 end
 

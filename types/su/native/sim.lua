@@ -53,6 +53,11 @@ function Server:run(handler, until_stdin_closes) end
 ---@param callback function
 function Server:after(seconds, callback) end
 
+---While it does not listen, connections are refused. Those that are open stay.
+---@param listening boolean
+---@return boolean # whether that could be done
+function Server:set_listening(listening) end
+
 ---Listens on 127.0.0.1.
 ---@param port integer 0 picks a free one
 ---@return su.sim.Server?
