@@ -169,7 +169,8 @@ function servers.tls(sim, options)
       options.config or ""),
   }
   local url = front.url:gsub("^http", "https")
-  return setmetatable({ url = url, control_url = sim.url, key = sim.key, cacert = certificate, nginx = front }, Api)
+  return setmetatable(
+    { url = url, control_url = sim.url, key = sim.key, cacert = certificate, private_key = key, nginx = front }, Api)
 end
 
 local Redis = {}
