@@ -34,11 +34,35 @@ describe("a limit holds for", function()
   it("requests in back-off", function()
     local client =
       servers.sim { latency = 0 }:client { concurrency = 20, retry = function() return { after = 1000 } end }
-    local task = su.spawn(jobs.fetch_all, client, jobs.urls(5000, "sim_error=unavailable"))
+    local task = su.spawn(jobs.fetch_all, client, jobs.urls(5000, "sim_error=no_content"))
     system.eventually(function() return client:stats().retries > 1000 end, 60, su.sleep)
     su.sleep(0.5)
     task:cancel()
     assert.at_most(1049, client:stats().requests)
+  end)
+
+  it("URLs that `each` sets aside", function()
+    local client, taken = servers.sim():client { concurrency = 20, delay = 1000 }, 0
+    local task = su.spawn(jobs.fetch_all, client, function()
+      taken = taken + 1
+      return "https://site.test/" .. taken
+    end)
+    system.eventually(function() return taken > 100000 end, 60, su.sleep)
+    su.sleep(0.3)
+    task:cancel()
+    assert.at_most(100010, taken)
+  end)
+
+  it("requests that wait for their sites", function()
+    local client, taken = servers.sim { latency = 0, limit = 100 }:client { concurrency = 100, delay = 1000 }, 0
+    local task = su.spawn(jobs.fetch_all, client, function()
+      taken = taken + 1
+      return ("https://site%d.test/%d"):format(math.floor(taken / 3), taken)
+    end)
+    system.eventually(function() return client:stats().queued >= 10000 end, 60, su.sleep)
+    su.sleep(0.3)
+    assert.at_most(10300, client:stats().queued)
+    task:cancel()
   end)
 
   it("answers that are kept for a retry", function()

@@ -2,11 +2,11 @@
 #include "account/trouble.h"
 
 enum {
-    FAILURES_TO_PAUSE = 13, /* of different requests in a row; fewer may be a handful of bad URLs */
-    UNREACHABLE_WEIGHT = 4, /* no URL is to blame when an API that has answered cannot be reached */
+    FAILURES_TO_PAUSE = 21, /* of different requests in a row; fewer may be a handful of bad URLs */
+    UNREACHABLE_WEIGHT = 6, /* no URL is to blame when an API that has answered cannot be reached */
 
-    /* So many of one site's failures count against the account: a pause takes 2 sites, or 13 that block. */
-    UNCLEAR_PER_SITE = 7,
+    /* So many of one site's failures count against the account: a pause takes 2 sites, or 21 that block. */
+    UNCLEAR_PER_SITE = 11,
     BLOCKS_PER_SITE = 1,
 
     REFUSALS_TO_STOP = 5,

@@ -184,7 +184,7 @@ local function guard_of(each)
 end
 
 --- Fetches many URLs with every slot busy, and gives `url, page, err` in order of completion.
---- Input is taken only as there is room for it.
+--- Input is taken only as there is room for it, or to read past a site that is held back. It waits out pauses.
 ---@param urls string[]|fun(): string?
 ---@param params? table
 ---@param asked? su.RequestOptions
@@ -192,7 +192,7 @@ end
 ---@return any, nil, any
 function Client:each(urls, params, asked)
   local template = self:prepare("fetch", params, asked)
-  local batch = Batch.new(self)
+  local batch = Batch.new(self, true)
   if template.problem then
     options.misuse(template.problem)
   elseif type(urls) ~= "table" and type(urls) ~= "function" then

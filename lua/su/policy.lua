@@ -20,6 +20,20 @@ local policy = {}
 
 local MOST_REFUSALS, LONGEST_RETRY_AFTER, CREDIT_LIMIT_PATIENCE = 200, 3600, 300
 
+--- The policies that are known to hand requests to another client. Their requests do not wait out a pause.
+---@type table<su.Policy|false, true?>
+policy.fails_over = setmetatable({}, { __mode = "k" })
+
+---@param whole su.Policy
+---@param parts table<any, su.Policy|false> The policies that it may ask.
+---@return su.Policy whole
+local function made_of(whole, parts)
+  for _, part in pairs(parts) do
+    policy.fails_over[whole] = policy.fails_over[whole] or policy.fails_over[part]
+  end
+  return whole
+end
+
 --- An error that was made by hand, to try a policy out, may have only its kind.
 ---@param err su.Error
 ---@return boolean
@@ -69,7 +83,7 @@ function policy.by_kind(policies)
     types[kind] = types.default
   end
   options.check("su.policy.by_kind", policies, types)
-  return function(err, try)
+  return made_of(function(err, try)
     local chosen = policies[err.kind]
     if chosen == nil then
       chosen = policies.default
@@ -78,7 +92,7 @@ function policy.by_kind(policies)
       chosen = policy.default
     end
     return chosen and chosen(err, try) or nil
-  end
+  end, policies)
 end
 
 --- Never changes a request, and never repeats one that was billed or that may have acted on the target.
@@ -94,7 +108,7 @@ policy.default = policy.by_kind {
 ---@param otherwise? su.Policy
 ---@return su.Policy
 function policy.escalate(steps, otherwise)
-  return function(err, try)
+  return made_of(function(err, try)
     if not (err.escalate or err.kind == "blocked" and is_retryable(err)) then
       return (otherwise or policy.default)(err, try)
     end
@@ -110,7 +124,7 @@ function policy.escalate(steps, otherwise)
       end
     end
     return steps[reached + 1] and { params = steps[reached + 1] }
-  end
+  end, { otherwise })
 end
 
 --- When blocked, tries each of `values` for the parameter `name` in turn.
@@ -139,7 +153,7 @@ function policy.fail_over(client, first, params)
   if first == nil then
     first = policy.backoff { tries = 2 }
   end
-  return function(err, try)
+  local function decide(err, try)
     if try.client == client then
       return policy.default(err, try)
     end
@@ -150,6 +164,8 @@ function policy.fail_over(client, first, params)
       return { client = client, params = params }
     end
   end
+  policy.fails_over[decide] = true
+  return decide
 end
 
 return policy

@@ -73,7 +73,7 @@ static void a_handful_of_bad_urls_use_their_tries_and_no_more(void **state) {
     (void)state;
     for (int round = 1; round <= 120; round++) {
         struct world *world = new_world(round, between(&(uint64_t){round * 977ULL}, 2, 50), 1, 1);
-        world->bad_urls = 1 + round % 12;
+        world->bad_urls = 1 + round % 20;
         world->urls = round % 5 ? 100 : world->bad_urls;
         world->first_bad_url = between(&world->seed, 0, world->urls - world->bad_urls);
         run_for(world, 2500);

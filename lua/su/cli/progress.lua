@@ -62,7 +62,8 @@ function Progress.waiting_for()
     end
   end
   local others = count > 1 and (" and %d more"):format(count - 1) or ""
-  return first and messages.printable(("%s (%s)%s"):format(messages.shorten(first.name, 60), cause(first.pause), others))
+  local text = first and ("%s (%s)%s"):format(messages.shorten(first.name, 60), cause(first.pause), others)
+  return text and messages.printable(text)
 end
 
 ---@param seconds number

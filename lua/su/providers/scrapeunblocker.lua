@@ -211,6 +211,7 @@ return {
     { status = { 200, 410 }, origin = { 410, 410 }, kind = "not_found", billed = true },
     { status = { 200, 299 }, header = "X-Upstream-Unavailable", kind = "target_down", billed = true },
     { status = { 200, 299 }, origin = { 500, 599 }, kind = "target_down", billed = true },
+    { status = { 200, 299 }, origin = { 429, 429 }, kind = "target_status", billed = true, slows_site = true },
     { status = { 200, 299 }, origin = { 400, 499 }, kind = "target_status", billed = true },
     {
       status = 200, mode = "parsed_data", contains = '"data_extracted"', field = "data_extracted", equals = false,
@@ -247,6 +248,12 @@ return {
     { status = 422, code = "step_failed", kind = "step_failed", billed = true },
     { status = 422, code = "no_data_extracted", kind = "no_content" },
     { status = 422, kind = "invalid_request" },
+    { status = 429, header = "X-SU-Deny-Reason", kind = "concurrency" },
+    { status = 429, starts = "Concurrency limit exceeded", kind = "concurrency" },
+    {
+      status = 429, mode = "call", kind = "concurrency", slows_site = true,
+      hint = "This plugin has a limit of its own. Call it less often.",
+    },
     { status = 429, kind = "concurrency" },
     { status = 503, contains = "No server is available", kind = "unavailable", unstarted = true },
     { status = 503, starts = "Render unavailable", kind = "unavailable", unstarted = true },

@@ -231,6 +231,7 @@ return {
     { target = true, status = 403, kind = "blocked" },
     { target = true, status = 404, kind = "not_found", billed = true },
     { target = true, status = 410, kind = "not_found", billed = true },
+    { target = true, status = 429, kind = "target_status", slows_site = true },
     { target = true, status = { 500, 599 }, kind = "target_down" },
     { target = true, status = { 300, 499 }, kind = "target_status" },
 

@@ -10,6 +10,9 @@ local messages = require "su.util.messages"
 local provider = require "su.request.provider"
 local scheduler = require "su.runtime.scheduler"
 
+--- As many as the failures in a row that start a pause.
+local OVERDUE_IN_OUTAGE = 21
+
 --- One send.
 ---@class su.Attempt: su.Listener
 ---@field notify? function Set when it is submitted.
@@ -30,7 +33,11 @@ local scheduler = require "su.runtime.scheduler"
 ---@field engine su.Engine
 ---@field handle lightuserdata
 ---@field state su.AccountState As of the last event.
----@field batches table<su.Condition, true> Woken when there is room for more requests.
+---@field batches table<su.Batch, true> Woken when there is room for more requests.
+---@field sites table<string, su.SiteState> Those that are held back or limited now.
+---@field limited_sites integer How many those are.
+---@field package overdue integer Attempts that have outlasted their time-outs since the last page.
+---@field package overdue_since? number
 ---@field failing_since? number
 ---@field worth_waiting_for integer Unanswered attempts whose answers a job or a cache would keep.
 ---@field abandoned su.Abandoned
@@ -54,6 +61,9 @@ function Account.of(settings)
     background = true,
     state = { in_flight = 0, queued = 0, limit = 0, share = 0, closed = false },
     batches = setmetatable({}, { __mode = "k" }),
+    sites = {},
+    limited_sites = 0,
+    overdue = 0,
     worth_waiting_for = 0,
     abandoned = Abandoned.new(),
   }, Account)
@@ -76,7 +86,23 @@ function Account:snapshot()
   return core.account_state(self.engine, self.handle)
 end
 
-function Account:notify()
+---@private
+---@param site su.SiteState
+function Account:note_site(site)
+  local limited = site.pause or site.cap or site.paced_in_flight
+  self.limited_sites = self.limited_sites + (limited and 1 or 0) - (self.sites[site.name] and 1 or 0)
+  self.sites[site.name] = limited and site or nil
+  for batch in pairs(self.batches) do
+    batch:site_changed(site.name)
+    scheduler.wake(batch)
+  end
+end
+
+---@param site? su.SiteState Without one, the account's own state has changed.
+function Account:notify(site)
+  if site then
+    return self:note_site(site)
+  end
   local before = self.state
   self.state = self:snapshot()
   if self.state.trouble ~= before.trouble then
@@ -85,6 +111,13 @@ function Account:notify()
   for batch in pairs(self.batches) do
     scheduler.wake(batch)
   end
+end
+
+--- Whether nothing is being answered, so that a time-out is not its URL's own trouble.
+---@param patience number
+---@return boolean
+function Account:is_silent(patience)
+  return self.overdue >= OVERDUE_IN_OUTAGE and core.now() - self.overdue_since < patience
 end
 
 ---@param own su.Counters
@@ -145,7 +178,12 @@ end
 ---@param attempt su.Attempt
 ---@param answer? su.Answer
 local function on_event(attempt, answer)
-  if answer then
+  local account = attempt.account
+  if not answer then
+    account.overdue_since = account.overdue > 0 and account.overdue_since or core.now()
+    account.overdue = account.overdue + 1
+  else
+    account.overdue = answer.kind and account.overdue or 0
     events.forget(attempt)
     attempt.handle = nil
     attempt.answer = answer
@@ -154,7 +192,7 @@ local function on_event(attempt, answer)
   if attempt.owner and (answer or not attempt.adopted) then
     attempt.owner:on_event(not answer)
   elseif answer then
-    attempt.account.abandoned:answered(attempt)
+    account.abandoned:answered(attempt)
   end
 end
 
@@ -171,7 +209,9 @@ function Account:submit(attempt, address, site, fresh_connection)
   count_if_kept(attempt, 1)
   attempt.notify = on_event
   local id, spec = events.expect(attempt), attempt.template.spec
-  attempt.handle = core.submit(self.engine, self.handle, id, spec, address, site, fresh_connection, inbox, label)
+  local owner = attempt.owner --[[@as su.Request]]
+  attempt.handle = core.submit(self.engine, self.handle, id, spec, address, site, fresh_connection, inbox, label,
+    owner:patient_since(), owner.variant, owner.repeated)
 end
 
 --- The owner stops waiting. If the attempt has not left it never will; if it has, it runs on and keeps its slot.

@@ -268,6 +268,7 @@ function answers.error(answer, template, url)
     sent = answer.sent or false,
     retryable = is_retryable(answer, template, rule),
     escalate = rule.escalate,
+    outage = answer.outage,
     recommended_endpoint = core.header(head, source.headers.recommended_endpoint),
     detail = detail,
     body = answer.sent and answer.body or nil,

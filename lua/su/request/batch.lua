@@ -14,7 +14,7 @@ local BACKING_OFF_PER_SLOT, FEWEST_BACKING_OFF = 10, 1000
 local MOST_WAITING_FOR_SITES = 10000
 
 --- So many requests that have failed leave their room to new ones, which show whether the trouble is the URLs' own.
-local ROOM_FOR_FAILURES = 13
+local ROOM_FOR_FAILURES = 21
 
 --- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
 local QUEUED_BYTES = 8 * 2 ^ 20
@@ -26,7 +26,7 @@ local FIRST_PAGE_BYTES, NEW_PAGE_WEIGHT = 2 ^ 16, 1 / 16
 ---@field closed? boolean
 ---@field patient_since? number When it was made, if it waits out pauses.
 ---@field on_site_change? fun(site: string) Called when `room_for` may have changed.
----@field failing integer Requests that have failed and are being tried again. They keep this count.
+---@field failing integer Requests that have failed and are being tried again.
 ---@field private sites? su.SiteCounts
 ---@field private requests table<su.Request, "busy"|"ready"|"backing_off">
 ---@field private backing_off integer
@@ -96,6 +96,10 @@ end
 function Batch:set_backing_off(request, backing_off)
   self.requests[request] = backing_off and "backing_off" or "busy"
   self.backing_off = self.backing_off + (backing_off and 1 or -1)
+  if not request.failing then
+    request.failing = true
+    self.failing = self.failing + 1
+  end
   if self.sites then
     self:recount(request)
   end
@@ -196,6 +200,7 @@ function Batch:poll()
     if finished and not self.closed then
       self.requests[request] = nil
       self.size = self.size - 1
+      self.failing = self.failing - (request.failing and 1 or 0)
     elseif self.sites then
       self:recount(request)
     end
@@ -238,6 +243,7 @@ function Batch:abandon()
   self.ready = Queue.new()
   self.size = 0
   self.backing_off = 0
+  self.failing = 0
   self.sites = nil
   for request in pairs(requests) do
     request:abandon()

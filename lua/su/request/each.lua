@@ -1,5 +1,6 @@
 --- The loop behind `client:each`: it keeps a batch topped up from a source of URLs, and hands out what has finished.
 --- When the source or a policy raises, the requests under way are handed out first, since they are being paid for.
+local SetAside = require "su.request.set_aside"
 local core = require "su.core"
 local events = require "su.runtime.events"
 local messages = require "su.util.messages"
@@ -14,6 +15,7 @@ local SLOW_SECONDS = 0.005
 ---@field private batch su.Batch
 ---@field private source? string[]|fun(): string? Nil once an iterator has ended.
 ---@field private add fun(url: string)
+---@field private set_aside su.SetAside
 ---@field private taken integer
 ---@field private slow boolean The iterator was slow when last called, or has not been called yet.
 ---@field private reader? su.Task Calls a slow iterator, so that pages are handed out while it waits.
@@ -27,7 +29,8 @@ Each.__index = Each
 ---@return su.Each
 function Each.new(batch, source, add)
   local slow = type(source) == "function"
-  return setmetatable({ batch = batch, source = source, add = add, taken = 0, slow = slow }, Each)
+  local each = { batch = batch, source = source, add = add, set_aside = SetAside.new(batch), taken = 0, slow = slow }
+  return setmetatable(each, Each)
 end
 
 --- Gives up every request, and the reading.
@@ -61,8 +64,26 @@ end
 
 ---@private
 ---@return boolean
+function Each:has_room()
+  return not (self.failure or self.batch.closed) and self.batch:room() > 0
+end
+
+---@private
+---@return boolean
 function Each:wants_more()
-  return self.source ~= nil and not (self.failure or self.batch.closed) and self.batch:room() > 0
+  return self.source ~= nil and not self.set_aside:is_full() and self:has_room()
+end
+
+--- Adds the URLs that were set aside, as far as their sites have room now.
+---@private
+function Each:take_back()
+  while self:has_room() do
+    local url = self.set_aside:take()
+    if not url then
+      return
+    end
+    self.add(url)
+  end
 end
 
 --- Takes URLs while there is room, but only one from a slow source.
@@ -76,7 +97,9 @@ function Each:fill()
       options.misuse(("URL %d is not a string but %s"):format(self.taken + 1, messages.describe(url)))
     end
     self.taken = self.taken + 1
-    self.add(url)
+    if not self.set_aside:keep(url) then
+      self.add(url)
+    end
     if self.slow then
       return events.dispatch() -- a source that blocks has kept the answers out
     end
@@ -128,6 +151,9 @@ function Each:next()
   tasks.hold(self)
   while not batch.closed do
     local finished, polled = self:try(batch.poll, batch)
+    if self.set_aside.size > 0 then
+      self:try(self.take_back, self)
+    end
     if not (self.slow or self.reader) then
       self:try(self.fill, self)
     end

@@ -55,6 +55,7 @@ local messages = require "su.util.messages"
 ---@field unstarted? boolean
 ---@field escalate? boolean
 ---@field whole_site? boolean
+---@field slows_site? boolean A 429 that concerns only the site, or the plugin.
 
 local provider = {}
 
@@ -104,9 +105,12 @@ function provider.describe(source)
   local rules = json.array()
   for index, rule in ipairs(source.rules) do
     local kind = errors.kinds[rule.kind] or options.misuse(messages.unknown("error kind", rule.kind, errors.kinds))
+    local outcome = rule.outcome == "struck" and "ban_risk" or kind.outcome or "answered"
+    local trouble = rule.unstarted and "api" or kind.trouble
     rules[index] = options.merge(rule, {
       status = type(rule.status) == "table" and rule.status or { rule.status, rule.status },
-      outcome = rule.outcome == "struck" and "ban_risk" or kind.outcome or "answered",
+      outcome = rule.slows_site and "answered" or outcome,
+      trouble = not rule.permanent and trouble or nil,
     })
   end
   return json.encode { headers = source.headers, own_errors = source.own_errors, rules = rules }

@@ -20,6 +20,10 @@ local policy = require "su.policy"
 ---@field tag? any The caller's own.
 ---@field page? su.Page
 ---@field err? su.Error
+---@field variant? integer How often the policy has changed it.
+---@field repeated? boolean It has failed before, as it is now.
+---@field failing? boolean For its batch.
+---@field private tls_failures? integer
 ---@field private result? su.Result What made the page or the error.
 ---@field private retry su.Policy|false
 ---@field private started number
@@ -37,6 +41,9 @@ local Request = {}
 Request.__index = Request
 
 local DECISION_TYPES = { after = "amount", params = "table", client = "table" }
+
+--- No policy retries a bad certificate, so a patient request does, for long enough that a pause can begin.
+local TLS_RETRIES, TLS_RETRY_SECONDS = 3, 0.3
 
 ---@param batch su.Batch
 ---@param template su.Template
@@ -66,6 +73,15 @@ function Request.new(batch, template, subject, ref, tag)
     ref = ref,
     tag = tag,
   }, Request)
+end
+
+--- Since when it may wait out pauses; nil if it is not to be retried, or has another client to turn to.
+---@return number?
+function Request:patient_since()
+  local since = self.batch.patient_since
+  if since and self.retry and not (policy.fails_over[self.retry] and self.client == self.origin) then
+    return since
+  end
 end
 
 ---@param overdue? boolean
@@ -313,6 +329,7 @@ function Request:collect()
   elseif self.overdue then
     local timeout = self.template.spec.timeout
     answer = { kind = "timeout", message = ("no answer within %.14g s"):format(timeout), sent = true, billed = "maybe" }
+    answer.in_pause = attempt.account:is_silent(self.client.settings.patience) or nil
   else
     return nil
   end
@@ -320,7 +337,7 @@ function Request:collect()
   if adopted and answer.kind == "cancelled" then
     return self:send()
   end
-  if answer.sent or answer.kind == "network" then
+  if answer.sent or answer.kind == "network" and not answer.outage then
     self.attempts = self.attempts + 1
   end
   if adopted then
@@ -329,35 +346,20 @@ function Request:collect()
   return answer
 end
 
---- Counts a failure as a try or as a refusal, and returns how many of that sort there have been.
+--- Asks the policy about a failure, which counts neither as a try nor as a refusal yet.
 ---@private
 ---@param err su.Error
----@return integer
-function Request:count_failure(err)
-  if err.kind == "concurrency" or errors.stops_work(err.kind) then
-    self.refusals = self.refusals + 1
-    return self.refusals
-  end
-  self.tries = self.tries + 1
-  return self.tries
-end
-
---- Asks the policy, and returns true if there will be another attempt.
----@private
----@param err su.Error
----@return boolean
-function Request:try_again(err)
-  if not self.retry or err.kind == "cancelled" then
-    return false
-  end
+---@param count integer
+---@return su.Decision?
+function Request:ask_policy(err, count)
   local decision = self.retry(err, {
-    attempt = self:count_failure(err),
+    attempt = count,
     elapsed = core.now() - self.started,
     params = options.merge(self.template.params),
     client = self.client,
   })
-  if not decision or self.batch.closed then
-    return false
+  if not decision then
+    return nil
   elseif type(decision) ~= "table" then
     options.misuse(
       "a retry policy returns nil, or a table such as { after = 1 }, not " .. messages.describe(decision))
@@ -366,9 +368,64 @@ function Request:try_again(err)
   if decision.client and not decision.client.prepare then
     options.misuse("a retry policy's client must come from su.client")
   end
+  return decision
+end
+
+--- A failure that is part of a pause uses no try. The policy may still change the request, which can end the pause.
+---@private
+---@param err su.Error
+---@return su.Decision
+function Request:decide_in_pause(err)
+  local decision = self.retry ~= policy.default and self:ask_policy(err, self.tries + 1)
+  if decision and (decision.params or decision.client) then
+    self.tries = self.tries + 1
+    return decision
+  end
+  return { after = math.min(err.retry_after or 0, self.client.settings.patience) }
+end
+
+---@private
+---@param err su.Error
+---@param in_pause? boolean
+---@return su.Decision?
+function Request:decide(err, in_pause)
+  if err.kind == "concurrency" or errors.stops_work(err.kind) then
+    self.refusals = self.refusals + 1
+    return self:ask_policy(err, self.refusals)
+  end
+  self.repeated = true
+  local patient = self:patient_since()
+  if patient and in_pause and (err.retryable or not err.sent) then
+    return self:decide_in_pause(err)
+  elseif patient and err.kind == "tls" and (self.tls_failures or 0) < TLS_RETRIES then
+    self.tls_failures = (self.tls_failures or 0) + 1
+    return { after = TLS_RETRY_SECONDS }
+  end
+  self.tries = self.tries + 1
+  return self:ask_policy(err, self.tries)
+end
+
+--- Returns true if there will be another attempt.
+---@private
+---@param err su.Error
+---@param in_pause? boolean
+---@return boolean
+function Request:try_again(err, in_pause)
+  if not self.retry or err.kind == "cancelled" or err.outage then
+    return false
+  end
+  local decision = self:decide(err, in_pause)
+  if not decision or self.batch.closed then
+    return false
+  end
+  if decision.client and decision.client ~= self.client then
+    policy.fails_over[self.retry] = true
+  end
   if decision.params or decision.client then
     self.client = decision.client or self.client
     self.template = self.template:amend(self.client.settings, decision.params)
+    self.variant = (self.variant or 0) + 1
+    self.repeated = nil
   end
   -- Whatever killed that connection may be waiting on the other idle ones.
   self.fresh_connection = err.kind == "network" and err.sent
@@ -399,7 +456,7 @@ function Request:judge(answer)
       account.failing_since = account.failing_since or core.now()
       err.closed_for = core.now() - account.failing_since
     end
-    if self:try_again(err) then
+    if self:try_again(err, answer.in_pause) then
       return
     end
     result.err = err

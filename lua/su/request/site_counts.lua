@@ -53,7 +53,8 @@ function SiteCounts:limit(state)
   end
   if (settings.delay or 0) > 0 then
     local in_flight = state and state.paced_in_flight or 1
-    return math.min(in_flight, running or in_flight), math.min(self.slots, math.ceil(PACED_SECONDS / settings.delay)) + 1
+    local spare = math.min(self.slots, math.ceil(PACED_SECONDS / settings.delay)) + 1
+    return math.min(in_flight, running or in_flight), spare
   end
   return running, running and math.ceil(running / 2) + 1
 end

@@ -183,6 +183,9 @@ local function encode(template, values, owner)
     timeout = timeout,
     time_limit = math.max(settings.provider.time_limit, timeout or 0),
     ceiling = settings.concurrency,
+    per_site = settings.per_site,
+    delay = settings.delay,
+    patience = settings.patience,
     cacert = settings.cacert,
     http2_above = http2_threshold(template),
     max_queue = settings.max_queue,
@@ -335,6 +338,7 @@ function Template:address(subject)
     if not path:find("^/%w[%w_./-]*$") or path:find("..", 1, true) then
       return nil, "the path must look like /group/name, with its parameters in a table"
     end
+    site = path -- a plugin may have a limit of its own
   elseif subject and kind == "url" then
     local named, problem = Template.site_of(subject)
     if not named then
