@@ -1,7 +1,7 @@
 /* Takes each attempt from the queue, through the gate and the pool, to the event that ends it. */
 #include "account/account.h"
 
-#include "account/trouble.h"
+#include "account/unsent.h"
 
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
@@ -19,121 +19,6 @@ static const double TRIAL_ROUND_TRIPS = 3;
 /* How much of the identity's hash names the ledger. */
 enum { NAME_BYTES = 16 };
 
-struct su_account {
-    struct su_service service;
-    struct su_order opening, sweep_order;
-    struct su_engine *engine;
-    struct su_poller *poller;
-    int64_t id;
-    char *identity; /* the API and the key */
-    char *secrets[SU_SECRET_COUNT];
-    const bool *halted;
-
-    struct su_classifier *classifier;
-    struct su_pool *pool;
-    struct su_backend *backend;
-    struct su_gate gate;
-    struct su_timer review; /* when the gate is to decide again */
-    struct su_queue queue;
-    struct su_timer sites_due;    /* when time alone lets a site send */
-    struct su_timer patience_end; /* when the first queued attempt has waited long enough for a pause */
-    struct su_decision decision;  /* the last one carried out */
-    bool must_decide;
-    bool decided;    /* since the last attempt was queued */
-    bool must_sweep; /* the queue may hold attempts that are not to be sent */
-    bool committing; /* the backend has yet to accept or reject our proposal */
-
-    /* Shared with the host. */
-    _Atomic bool backlogged; /* attempts wait for slots and others are out, so a new one need not wake the engine */
-    _Atomic int ceiling;     /* the limit that the gate was last given */
-    _Atomic bool sweep_ordered;
-    pthread_mutex_t mutex; /* guards `state` */
-    struct su_account_state state;
-};
-
-static void finish(struct su_attempt *attempt) {
-    struct su_account *account = attempt->account;
-    su_poller_set_timeout(account->poller, &attempt->deadline, SU_NEVER);
-    su_poller_set_timeout(account->poller, &attempt->trial_timer, SU_NEVER);
-    su_poller_set_timeout(account->poller, &attempt->probe_timer, SU_NEVER);
-    su_engine_emit(account->engine, &attempt->event);
-}
-
-static struct su_attempt *attempt_of(struct su_entry *entry) {
-    return SU_OWNER(entry, struct su_attempt, entry);
-}
-
-/* The host may read an attempt as soon as it is finished, so its verdict comes first. */
-static void end_queued(struct su_attempt *attempt) {
-    su_queue_remove(&attempt->account->queue, &attempt->entry, su_now());
-    attempt->account->must_decide = true;
-    finish(attempt);
-}
-
-static void fail_queued(struct su_attempt *attempt, const char *kind, const char *message) {
-    su_attempt_fail(attempt, kind, message);
-    end_queued(attempt);
-}
-
-/* Ends a queued attempt with the error that an earlier one got. */
-static void repeat_error(struct su_attempt *attempt, const struct su_error *error, double retry_after) {
-    su_attempt_fail(attempt, "", "");
-    attempt->verdict.error = *error;
-    attempt->verdict.retry_after = retry_after;
-    end_queued(attempt);
-}
-
-/* Ends a queued attempt that is not to be sent, and says whether it did. */
-static bool fail_if_unwanted(struct su_attempt *attempt, double now) {
-    struct su_account *account = attempt->account;
-    const struct su_error *refusal = su_trouble_refusal(&attempt->entry, now);
-    if (attempt->withdrawn || *account->halted)
-        fail_queued(attempt, "cancelled", "cancelled before it was sent");
-    else if (attempt->spec.needs_lease && account->decision.lapsed)
-        fail_queued(attempt, "cancelled", "this process was out of touch for too long");
-    else if (refusal)
-        repeat_error(attempt, refusal, -1);
-    else
-        return false;
-    return true;
-}
-
-/* Even when patience has run out, a probe that is due goes out. For the account, only the gate knows if one is. */
-static bool may_be_probe(const struct su_attempt *attempt, const struct su_pause *pause, double now) {
-    if (pause == &attempt->account->queue.pause)
-        return !attempt->account->decided;
-    return now >= pause->probe_at && attempt->entry.line->length == 1;
-}
-
-/* Ends a queued attempt that will wait no longer for a pause, or else sets the time when it does. */
-static void check_patience(struct su_attempt *attempt, double now) {
-    struct su_account *account = attempt->account;
-    const struct su_attempt_spec *spec = &attempt->spec;
-    const struct su_pause *pause = su_trouble_pause(&account->queue, &attempt->entry);
-    if (!pause)
-        return;
-    double end = spec->terms.patient ? MAX(pause->since, spec->patient_since) + spec->patience : now;
-    if (now < end) {
-        if (!su_timer_is_set(&account->patience_end) || end < account->patience_end.at)
-            su_timer_set(&account->poller->timers, &account->patience_end, end);
-    } else if (!may_be_probe(attempt, pause, now)) {
-        if (spec->terms.patient)
-            attempt->outage = pause == &account->queue.pause ? "account" : "site";
-        repeat_error(attempt, &pause->error, -1);
-    }
-}
-
-static void sweep(struct su_account *account) {
-    double now = su_now();
-    su_timer_set(&account->poller->timers, &account->patience_end, SU_NEVER);
-    for (struct su_entry *entry = TAILQ_FIRST(&account->queue.entries), *next; entry; entry = next) {
-        next = TAILQ_NEXT(entry, in_queue);
-        if (!fail_if_unwanted(attempt_of(entry), now))
-            check_patience(attempt_of(entry), now);
-    }
-    account->must_sweep = false;
-}
-
 static void on_patience_end(struct su_timer *timer) {
     SU_OWNER(timer, struct su_account, patience_end)->must_sweep = true;
 }
@@ -148,7 +33,7 @@ static void on_sites_due(struct su_timer *timer) {
 static void on_deadline(struct su_timer *timer) {
     struct su_attempt *attempt = SU_OWNER(timer, struct su_attempt, deadline);
     if (!attempt->admitted)
-        fail_queued(attempt, "overloaded", "no slot came free within max_wait");
+        su_unsent_fail(attempt, "overloaded", "no slot came free within max_wait");
     else if (attempt->transfer.sent)
         su_engine_signal(attempt->account->engine, attempt->spec.id);
     else
@@ -213,7 +98,7 @@ static void on_done(struct su_transfer *transfer) {
             account->must_sweep = true;
         account->must_decide = true;
     }
-    finish(attempt);
+    su_attempt_finish(attempt);
 }
 
 static void admit(struct su_attempt *attempt) {
@@ -237,8 +122,8 @@ static int send_next(struct su_account *account, int slots, double now) {
         struct su_entry *entry = su_queue_next(&account->queue);
         if (!entry)
             break;
-        struct su_attempt *attempt = attempt_of(entry);
-        if (fail_if_unwanted(attempt, now))
+        struct su_attempt *attempt = su_attempt_of(entry);
+        if (su_unsent_fail_if_unwanted(attempt, now))
             continue;
         su_queue_take(&account->queue, entry, now);
         attempt->slot = su_gate_take(&account->gate);
@@ -256,13 +141,13 @@ static void apply_decision(struct su_account *account) {
     account->decision = *su_gate_accept(&account->gate);
     su_trouble_follow(queue, decision, now);
     if (decision->lapsed)
-        sweep(account);
+        su_unsent_sweep(account);
     account->decision.lapsed = false;
 
     while (decision->closed_for > 0 && queue->length > 0) {
-        struct su_attempt *attempt = attempt_of(TAILQ_FIRST(&queue->entries));
-        if (!fail_if_unwanted(attempt, now))
-            repeat_error(attempt, &decision->closure, decision->closed_for);
+        struct su_attempt *attempt = su_attempt_of(TAILQ_FIRST(&queue->entries));
+        if (!su_unsent_fail_if_unwanted(attempt, now))
+            su_unsent_repeat_error(attempt, &decision->closure, decision->closed_for);
     }
     bool paused = su_is_paused(&queue->pause);
     /* Slots are left to give back, or paused sites have come free with the account. */
@@ -270,7 +155,7 @@ static void apply_decision(struct su_account *account) {
         account->must_decide = true;
     account->decided = true;
     if (paused || was_paused)
-        sweep(account);
+        su_unsent_sweep(account);
     /* Another member may end the pause, and tells only those who ask for slots. */
     double wait = paused && queue->length > 0 ? MIN(decision->wait, SU_HEARTBEAT) : decision->wait;
     su_timer_set(&account->poller->timers, &account->review, now + wait);
@@ -347,10 +232,10 @@ static void publish(struct su_account *account) {
 /* Attempts are let in beyond max_queue in case slots are free; those that still wait afterwards are too many. */
 static void trim_queue(struct su_account *account) {
     while (account->queue.length > 0) {
-        struct su_attempt *last = attempt_of(TAILQ_LAST(&account->queue.entries, su_entries));
+        struct su_attempt *last = su_attempt_of(TAILQ_LAST(&account->queue.entries, su_entries));
         if (account->queue.length <= last->spec.max_queue)
             return;
-        fail_queued(last, "overloaded", "the queue is full (max_queue)");
+        su_unsent_fail(last, "overloaded", "the queue is full (max_queue)");
     }
 }
 
@@ -358,7 +243,7 @@ static void after_turn(struct su_service *service) {
     struct su_account *account = SU_OWNER(service, struct su_account, service);
     do {
         if (account->must_sweep || *account->halted)
-            sweep(account);
+            su_unsent_sweep(account);
         if (account->must_decide && !account->committing)
             decide(account);
         if (!account->committing)
@@ -400,7 +285,7 @@ static void on_submitted(struct su_order *order) {
     double now = su_now();
     if (!su_queue_add(&account->queue, &attempt->entry, attempt->spec.site, now)) {
         su_attempt_fail(attempt, "network", "out of memory");
-        finish(attempt);
+        su_attempt_finish(attempt);
         return;
     }
     /* One more behind others that wait for slots changes nothing, unless it brings another limit. */
@@ -409,8 +294,8 @@ static void on_submitted(struct su_order *order) {
         account->must_decide = true;
     account->decided = false;
     su_poller_set_timeout(account->poller, &attempt->deadline, attempt->spec.max_wait);
-    if (!fail_if_unwanted(attempt, now))
-        check_patience(attempt, now);
+    if (!su_unsent_fail_if_unwanted(attempt, now))
+        su_unsent_check_patience(attempt, now);
 }
 
 void su_account_submit(struct su_account *account, struct su_attempt *attempt) {
@@ -458,7 +343,7 @@ static void destroy(struct su_account *account) {
 static void close_account(struct su_service *service) {
     struct su_account *account = SU_OWNER(service, struct su_account, service);
     while (account->queue.length > 0)
-        fail_queued(attempt_of(TAILQ_FIRST(&account->queue.entries)), "cancelled", "");
+        su_unsent_fail(su_attempt_of(TAILQ_FIRST(&account->queue.entries)), "cancelled", "");
     su_timer_set(&account->poller->timers, &account->review, SU_NEVER);
     su_timer_set(&account->poller->timers, &account->sites_due, SU_NEVER);
     su_timer_set(&account->poller->timers, &account->patience_end, SU_NEVER);

@@ -106,29 +106,32 @@ static double expire(struct su_site *site, double now) {
         site->cap = 0;
     if (site->cap)
         next = site->capped_at + SU_CAP_LASTS;
+    site->in_delay = now < site->sent_at + site->delay;
+    if (site->in_delay)
+        next = MIN(next, site->sent_at + site->delay);
     if (site->queued > 0)
         return next;
     su_pause_review(&site->pause, false, now);
     if (su_is_paused(&site->pause))
         next = MIN(next, site->pause.probe_at + SU_PAUSE_EXPIRES);
-    if (site->delay > 0 && now < site->sent_at + site->delay)
-        next = MIN(next, site->sent_at + site->delay);
     return next;
 }
 
 static struct su_site_state state_of(const struct su_site *site) {
     bool paused = su_is_paused(&site->pause);
+    bool paced = site->in_delay || (site->delay > 0 && site->in_flight > 0);
     return (struct su_site_state){.paused = paused,
                                   .probes = paused ? site->pause.probes : 0,
                                   .cap = site->cap,
-                                  .paced_in_flight = site->delay > 0 ? site->in_flight : 0};
+                                  .paced = paced,
+                                  .pace_allows = paced ? site->in_flight + !site->in_delay : 0};
 }
 
 static bool differs_from_told(const struct su_site *site) {
     struct su_site_state state = state_of(site);
     const struct su_site_state *told = &site->told;
     return state.paused != told->paused || state.probes != told->probes || state.cap != told->cap ||
-           state.paced_in_flight != told->paced_in_flight;
+           state.paced != told->paced || state.pace_allows != told->pace_allows;
 }
 
 static void review_idleness(struct su_queue *queue, struct su_site *site) {

@@ -13,7 +13,8 @@ struct su_site_state {
     bool paused;
     int probes;
     int cap;
-    int paced_in_flight; /* its attempts in flight, if they are sent with a delay */
+    bool paced;      /* by a delay */
+    int pace_allows; /* then: its attempts in flight, and one more if the delay is over */
 };
 
 struct su_site {
@@ -22,6 +23,7 @@ struct su_site {
     int queued, in_flight;
     int connecting;        /* attempts in flight that have not been sent yet */
     double sent_at, delay; /* of the last attempt */
+    bool in_delay;
     struct su_timer timer; /* for when time alone changes what may be sent */
     struct su_site_state told;
     bool changed;

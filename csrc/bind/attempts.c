@@ -151,8 +151,8 @@ void su_push_site_change(lua_State *L, struct su_event *event) {
         set_pause(L, &change->error);
     if (change->state.cap)
         set_integer(L, "cap", change->state.cap);
-    if (change->state.paced_in_flight)
-        set_integer(L, "paced_in_flight", change->state.paced_in_flight);
+    if (change->state.paced)
+        set_integer(L, "pace_allows", change->state.pace_allows);
 }
 
 /* account_state(engine, account) */

@@ -68,7 +68,7 @@
 ---@field pause? su.Pause
 ---@field probes integer Sent during the pause.
 ---@field cap? integer On its attempts in flight, after a 429.
----@field paced_in_flight? integer Its attempts in flight, if they are sent with a delay.
+---@field pace_allows? integer With a delay: its attempts in flight, and one more if the delay is over.
 
 ---@class su.AccountState
 ---@field pause? su.Pause

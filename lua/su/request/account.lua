@@ -89,7 +89,7 @@ end
 ---@private
 ---@param site su.SiteState
 function Account:note_site(site)
-  local limited = site.pause or site.cap or site.paced_in_flight
+  local limited = site.pause or site.cap or site.pace_allows
   self.limited_sites = self.limited_sites + (limited and 1 or 0) - (self.sites[site.name] and 1 or 0)
   self.sites[site.name] = limited and site or nil
   for batch in pairs(self.batches) do

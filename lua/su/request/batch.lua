@@ -138,6 +138,7 @@ function Batch:review()
     end
   end
   self.sites.slots = slots
+  self.sites.page_bytes = self.page_bytes
   return slots
 end
 

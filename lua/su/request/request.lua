@@ -6,9 +6,9 @@ local core = require "su.core"
 local counters = require "su.request.counters"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
-local messages = require "su.util.messages"
 local options = require "su.util.options"
 local policy = require "su.policy"
+local retries = require "su.request.retries"
 
 ---@class su.Request
 ---@field batch su.Batch
@@ -23,13 +23,13 @@ local policy = require "su.policy"
 ---@field variant? integer How often the policy has changed it.
 ---@field repeated? boolean It has failed before, as it is now.
 ---@field failing? boolean For its batch.
----@field private tls_failures? integer
+---@field tls_failures? integer
 ---@field private result? su.Result What made the page or the error.
----@field private retry su.Policy|false
----@field private started number
+---@field retry su.Policy|false
+---@field started number
 ---@field private attempts integer
----@field private tries integer
----@field private refusals integer
+---@field tries integer
+---@field refusals integer
 ---@field private claim? su.Claim Until its attempt has it.
 ---@field private reservation? su.Reservation The same.
 ---@field private attempt? su.Attempt
@@ -39,11 +39,6 @@ local policy = require "su.policy"
 ---@field private unsent_answer? su.Answer One that came from no attempt of this request.
 local Request = {}
 Request.__index = Request
-
-local DECISION_TYPES = { after = "amount", params = "table", client = "table" }
-
---- No policy retries a bad certificate, so a patient request does, for long enough that a pause can begin.
-local TLS_RETRIES, TLS_RETRY_SECONDS = 3, 0.3
 
 ---@param batch su.Batch
 ---@param template su.Template
@@ -346,65 +341,6 @@ function Request:collect()
   return answer
 end
 
---- Asks the policy about a failure, which counts neither as a try nor as a refusal yet.
----@private
----@param err su.Error
----@param count integer
----@return su.Decision?
-function Request:ask_policy(err, count)
-  local decision = self.retry(err, {
-    attempt = count,
-    elapsed = core.now() - self.started,
-    params = options.merge(self.template.params),
-    client = self.client,
-  })
-  if not decision then
-    return nil
-  elseif type(decision) ~= "table" then
-    options.misuse(
-      "a retry policy returns nil, or a table such as { after = 1 }, not " .. messages.describe(decision))
-  end
-  options.check("retry", decision, DECISION_TYPES)
-  if decision.client and not decision.client.prepare then
-    options.misuse("a retry policy's client must come from su.client")
-  end
-  return decision
-end
-
---- A failure that is part of a pause uses no try. The policy may still change the request, which can end the pause.
----@private
----@param err su.Error
----@return su.Decision
-function Request:decide_in_pause(err)
-  local decision = self.retry ~= policy.default and self:ask_policy(err, self.tries + 1)
-  if decision and (decision.params or decision.client) then
-    self.tries = self.tries + 1
-    return decision
-  end
-  return { after = math.min(err.retry_after or 0, self.client.settings.patience) }
-end
-
----@private
----@param err su.Error
----@param in_pause? boolean
----@return su.Decision?
-function Request:decide(err, in_pause)
-  if err.kind == "concurrency" or errors.stops_work(err.kind) then
-    self.refusals = self.refusals + 1
-    return self:ask_policy(err, self.refusals)
-  end
-  self.repeated = true
-  local patient = self:patient_since()
-  if patient and in_pause and (err.retryable or not err.sent) then
-    return self:decide_in_pause(err)
-  elseif patient and err.kind == "tls" and (self.tls_failures or 0) < TLS_RETRIES then
-    self.tls_failures = (self.tls_failures or 0) + 1
-    return { after = TLS_RETRY_SECONDS }
-  end
-  self.tries = self.tries + 1
-  return self:ask_policy(err, self.tries)
-end
-
 --- Returns true if there will be another attempt.
 ---@private
 ---@param err su.Error
@@ -414,7 +350,7 @@ function Request:try_again(err, in_pause)
   if not self.retry or err.kind == "cancelled" or err.outage then
     return false
   end
-  local decision = self:decide(err, in_pause)
+  local decision = retries.decide(self, err, in_pause)
   if not decision or self.batch.closed then
     return false
   end

@@ -3,14 +3,16 @@
 local Template = require "su.request.template"
 
 --- Each probe that fails lets twice as many wait, so that probes soon get past a run of bad URLs.
-local MOST_FOR_A_PAUSED_SITE = 1000
+--- All paused sites together get no more than this, nor more than would make so many bytes of pages.
+local MOST_FOR_PAUSES, BYTES_FOR_PAUSES, FEWEST_FOR_A_PAUSE = 1000, 128 * 2 ^ 20, 2
 
 --- A paced site has enough waiting for this many seconds.
 local PACED_SECONDS = 0.1
 
 ---@class su.SiteCounts
 ---@field waiting integer Requests that wait for their site, and not for a slot.
----@field slots integer The batch keeps this up to date.
+---@field slots integer The batch keeps this and the next up to date.
+---@field page_bytes number
 ---@field private settings su.Settings
 ---@field private states table<string, su.SiteState>
 ---@field private site_of table<su.Request, string>
@@ -30,10 +32,16 @@ end
 ---@param states table<string, su.SiteState> The account's.
 ---@return su.SiteCounts
 function SiteCounts.new(settings, states)
-  return setmetatable(
-    { settings = settings, states = states, waiting = 0, slots = 2, site_of = {}, counts = {}, waiting_at = {} },
-    SiteCounts
-  )
+  return setmetatable({
+    settings = settings,
+    states = states,
+    waiting = 0,
+    slots = 2,
+    page_bytes = 1,
+    site_of = {},
+    counts = {},
+    waiting_at = {},
+  }, SiteCounts)
 end
 
 --- How many requests of a site can be in flight now, and how many more should wait. Nothing if it has no limit.
@@ -44,17 +52,19 @@ end
 function SiteCounts:limit(state)
   local settings = self.settings
   if state and state.pause then
-    local doubled = math.min(self.slots * 2 ^ math.min(state.probes, 10), MOST_FOR_A_PAUSED_SITE)
-    return 0, math.floor(doubled)
+    local at_others = self.waiting - (self.waiting_at[state.name] or 0)
+    local left = math.min(MOST_FOR_PAUSES, BYTES_FOR_PAUSES / self.page_bytes) - at_others
+    local doubled = self.slots * 2 ^ math.min(state.probes, 10)
+    return 0, math.floor(math.max(FEWEST_FOR_A_PAUSE, math.min(doubled, left)))
   end
   local running = settings.per_site
   if state and state.cap then
     running = math.min(state.cap, running or state.cap)
   end
   if (settings.delay or 0) > 0 then
-    local in_flight = state and state.paced_in_flight or 1
+    local allowed = state and state.pace_allows or 1
     local spare = math.min(self.slots, math.ceil(PACED_SECONDS / settings.delay)) + 1
-    return math.min(in_flight, running or in_flight), spare
+    return math.min(allowed, running or allowed), spare
   end
   return running, running and math.ceil(running / 2) + 1
 end
