@@ -29,7 +29,7 @@ static bool grow(struct su_sites *sites) {
     struct su_site **old = sites->buckets;
     size_t old_count = sites->bucket_count;
     size_t count = MAX(FIRST_BUCKETS, 2 * old_count);
-    struct su_site **buckets = (struct su_site **)calloc(count, sizeof *buckets);
+    struct su_site **buckets = (struct su_site **)calloc(count, sizeof(struct su_site *));
     if (!buckets)
         return false;
     sites->buckets = buckets;

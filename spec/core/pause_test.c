@@ -46,7 +46,7 @@ static void slow_failures_and_long_outages_lose_nothing(void **state) {
         run_for(world, 150);
         world->sent = 0;
         run_for(world, 450);
-        AT_MOST(2 * 450 / 12 + 10, world->sent, round);
+        AT_MOST(2 * 450.0 / 12 + 10, world->sent, round);
         world->outage = SU_NO_TROUBLE;
         run_for(world, 140);
         AT_MOST(0, world->slots - world->working, round);
@@ -92,7 +92,7 @@ static void blocked_sites_hold_up_no_other(void **state) {
         int sent_before = world->sent_to[0];
         double idle = idle_share(world, 300);
         AT_MOST(0.01, idle, round);
-        AT_MOST(300 / 12 + 1, world->sent_to[0] - sent_before, round);
+        AT_MOST(300.0 / 12 + 1, world->sent_to[0] - sent_before, round);
         AT_MOST(0, world->pauses, round);
 
         world->blocked_sites = 0;

@@ -19,6 +19,7 @@ local ROOM_FOR_FAILURES = 21
 --- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
 local QUEUED_BYTES = 8 * 2 ^ 20
 local FIRST_PAGE_BYTES, NEW_PAGE_WEIGHT = 2 ^ 16, 1 / 16
+local NOTABLE_GROWTH = 1.1
 
 ---@class su.Batch: su.Condition
 ---@field client su.Client
@@ -27,13 +28,17 @@ local FIRST_PAGE_BYTES, NEW_PAGE_WEIGHT = 2 ^ 16, 1 / 16
 ---@field patient_since? number When it was made, if it waits out pauses.
 ---@field on_site_change? fun(site: string) Called when `room_for` may have changed.
 ---@field failing integer Requests that have failed and are being tried again.
+---@field private slots integer That it can use.
+---@field private full_size integer The requests that keep those busy.
+---@field private planned_for? su.AccountState What these two were worked out from, with the next.
+---@field private planned_bytes number
 ---@field private sites? su.SiteCounts
 ---@field private requests table<su.Request, "busy"|"ready"|"backing_off">
 ---@field private backing_off integer
 ---@field page_bytes number A running mean.
 ---@field private ready su.Queue
 ---@field private account? su.Account
-local Batch = {}
+local Batch = { failing = 0, planned_bytes = FIRST_PAGE_BYTES } -- defaults, which keep a lone fetch's batch small
 Batch.__index = Batch
 
 ---@param client su.Client
@@ -41,16 +46,18 @@ Batch.__index = Batch
 ---@return su.Batch
 function Batch.new(client, patient)
   tasks.check()
-  return setmetatable({
+  local batch = setmetatable({
     client = client,
     size = 0,
     backing_off = 0,
-    failing = 0,
     page_bytes = FIRST_PAGE_BYTES,
     requests = {},
     ready = Queue.new(),
-    patient_since = patient and core.now() or nil,
   }, Batch)
+  if patient then
+    batch.patient_since = core.now()
+  end
+  return batch
 end
 
 --- Only busy requests count for their sites: the others are not at the gate.
@@ -116,30 +123,43 @@ function Batch:site_changed(site)
   end
 end
 
---- The slots that this batch can use. Counting by site starts and stops here, as sites come to be limited or free.
+--- Works out how many requests the batch should hold, and starts or stops counting by site. It is called several
+--- times for each page, so it does the sums only when something that they depend on has changed.
 ---@private
----@return integer
 function Batch:review()
-  local settings = self.client.settings
-  if not self.account then
-    self.account = Account.of(settings)
-    self.account.batches[self] = true
+  local settings, account = self.client.settings, self.account
+  if not account then
+    account = Account.of(settings)
+    account.batches[self] = true
+    self.account = account
   end
-  local slots = math.max(self.account.state.share, 2)
-  slots = math.min(slots, settings.concurrency or slots)
-  if not (self.account.limited_sites > 0 or settings.per_site or (settings.delay or 0) > 0) then
+  local growth = self.page_bytes / self.planned_bytes
+  if self.planned_for ~= account.state or growth > NOTABLE_GROWTH or growth < 1 / NOTABLE_GROWTH then
+    local slots = math.max(account.state.share, 2)
+    slots = math.min(slots, settings.concurrency or slots)
+    local queue = math.max(slots / 8, math.min(slots / 2, QUEUED_BYTES / self.page_bytes))
+    self.slots = slots
+    self.full_size = slots + math.min(math.ceil(queue) + 2, settings.max_queue or math.huge)
+    self.planned_for, self.planned_bytes = account.state, self.page_bytes
+  end
+  if account.limited_sites > 0 or settings.per_site or (settings.delay or 0) > 0 then
+    self:count_by_site(account)
+  elseif self.sites then
     self.sites = nil
-    return slots
   end
+end
+
+---@private
+---@param account su.Account
+function Batch:count_by_site(account)
   if not self.sites then
-    self.sites = SiteCounts.new(settings, self.account.sites)
+    self.sites = SiteCounts.new(self.client.settings, account.sites)
     for request, state in pairs(self.requests) do
       self.sites:set(request, state == "busy")
     end
   end
-  self.sites.slots = slots
+  self.sites.slots = self.slots
   self.sites.page_bytes = self.page_bytes
-  return slots
 end
 
 --- How many more requests keep the gate fed: one for each slot, and half as many waiting. Results that have
@@ -147,22 +167,21 @@ end
 --- paused, paced or full site do not.
 ---@return integer
 function Batch:room()
-  local slots = self:review()
-  local max_queue = self.client.settings.max_queue
-  local queue = math.max(slots / 8, math.min(slots / 2, QUEUED_BYTES / self.page_bytes))
-  queue = math.min(math.ceil(queue) + 2, max_queue or math.huge)
+  self:review()
+  local backing_off = self.backing_off
   local waiting = self.sites and self.sites.waiting or 0
-  local crowded = self.backing_off > math.max(FEWEST_BACKING_OFF, BACKING_OFF_PER_SLOT * slots)
+  local crowded = backing_off > FEWEST_BACKING_OFF and backing_off > BACKING_OFF_PER_SLOT * self.slots
   if crowded or waiting >= MOST_WAITING_FOR_SITES or self.client.run.interrupted then
     return 0
   end
-  local room = slots + queue - (self.size - self.backing_off)
-  if not max_queue then
-    room = room + waiting + math.max(0, math.min(self.failing - self.backing_off, ROOM_FOR_FAILURES))
-  elseif waiting > 0 then
+  local room = self.full_size - (self.size - backing_off)
+  local max_queue = self.client.settings.max_queue
+  if max_queue and waiting > 0 then
     room = math.min(room, max_queue - waiting)
+  elseif not max_queue and (waiting > 0 or self.failing > backing_off) then
+    room = room + waiting + math.min(self.failing - backing_off, ROOM_FOR_FAILURES)
   end
-  return math.max(room, 0)
+  return room > 0 and room or 0
 end
 
 --- Whether any site is held back or limited now.
@@ -201,7 +220,9 @@ function Batch:poll()
     if finished and not self.closed then
       self.requests[request] = nil
       self.size = self.size - 1
-      self.failing = self.failing - (request.failing and 1 or 0)
+      if request.failing then
+        self.failing = self.failing - 1
+      end
     elseif self.sites then
       self:recount(request)
     end
