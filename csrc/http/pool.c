@@ -308,6 +308,9 @@ static bool start_libcurl(struct su_pool *pool) {
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERDATA, pool);
     curl_multi_setopt(pool->multi, CURLMOPT_MAXCONNECTS, (long)HANDLES_PER_GROUP);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+    curl_multi_setopt(pool->multi, CURLMOPT_QUICK_EXIT, 1L); /* or closing would wait for a look-up */
+#endif
     return true;
 }
 

@@ -79,6 +79,14 @@ local function add(batch, template, subject)
   batch:add(template, subject, scope and scope:ref(batch, template, subject or "") or nil)
 end
 
+--- A lone request waits out pauses only for a handler, or for a job that has not given up on one yet.
+---@param run su.Run
+---@return boolean
+local function is_patient(run)
+  local task, kept = tasks.running(), run.job and run.job.kept
+  return task ~= nil and task.context ~= nil or kept ~= nil and kept.durable and not run.outage
+end
+
 ---@param client su.Client
 ---@param endpoint string
 ---@param subject? string
@@ -94,7 +102,7 @@ local function perform(client, endpoint, subject, params, asked)
   if template.endpoint.subject and type(subject) ~= "string" then
     options.misuse(("the %s must be a string, not %s"):format(template.endpoint.subject, messages.describe(subject)))
   end
-  local batch = Batch.new(client)
+  local batch = Batch.new(client, is_patient(client.run))
   add(batch, template, subject)
   while true do
     local finished = batch:poll()

@@ -282,7 +282,8 @@ function Crawl:is_over()
   if not (has_input and self.job.is_shared) then
     return has_input
   end
-  return self.step.unfinished == 0 and self.step.input ~= "being read" or next(self.sites_given_up) ~= nil
+  local rows_may_come = self.step.input == "being read" and not self.feeder.problem
+  return self.step.unfinished == 0 and not rows_may_come or next(self.sites_given_up) ~= nil
 end
 
 --- Kept pages are handled in their first order only if the rows that were there then are there again.

@@ -30,7 +30,7 @@ local LOST_ROWS = "%s has forgotten its last writes, and some rows with them; ru
 ---@field private prefix string
 ---@field private worker string
 ---@field private joined? boolean
----@field private watching? boolean
+---@field private wakes table<integer, fun()> Of the crawls that wait for a change.
 ---@field private crawls table<integer, su.RedisCrawl>
 local Store = { shared = true }
 Store.__index = Store
@@ -69,6 +69,7 @@ function Store.open(url)
     prefix = ("su:job:{%s}:"):format(redis.address.job),
     worker = native.random_hex(16),
     crawls = {},
+    wakes = {},
   }, Store)
 end
 
@@ -105,7 +106,7 @@ function Store:note(name)
 end
 
 function Store:set_note(name, value)
-  self:ask { "HSET", self.prefix .. "notes", name, value }
+  self:ask { value and "HSET" or "HDEL", self.prefix .. "notes", name, value }
 end
 
 function Store:crawl_count()
@@ -241,19 +242,23 @@ end
 
 --- New work wakes the worker at once. The end of the job and a death show only by asking, so the wait is short.
 function Store:watch(number, wake)
-  if not self.watching then
-    self.watcher = self.watcher or Redis.connect(self.url)
-    self.watching = true
-    local function done()
-      self.watching = false
-      wake()
-    end
-    local words =
-      { "XREAD", "COUNT", 1, "BLOCK", WATCH_MILLISECONDS, "STREAMS", self.prefix .. "added:" .. number, "$" }
-    self.watcher:send(words, false, function(_, problem)
-      events.after(problem and WATCH_MILLISECONDS / 1000 or 0, done)
-    end)
+  local is_watching = next(self.wakes) ~= nil
+  self.wakes[number] = wake
+  if is_watching then
+    return -- for another crawl, but its end wakes this one too
   end
+  local function done()
+    local wakes = self.wakes
+    self.wakes = {}
+    for _, each in pairs(wakes) do
+      each()
+    end
+  end
+  self.watcher = self.watcher or Redis.connect(self.url)
+  local words = { "XREAD", "COUNT", 1, "BLOCK", WATCH_MILLISECONDS, "STREAMS", self.prefix .. "added:" .. number, "$" }
+  self.watcher:send(words, false, function(_, problem)
+    events.after(problem and WATCH_MILLISECONDS / 1000 or 0, done)
+  end)
 end
 
 --- Makes a budget job-wide.
