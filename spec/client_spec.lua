@@ -66,7 +66,7 @@ describe("a ZenRows client", function()
   end)
 
   it("names the type of what it got, which is not always the target's", function()
-    local canned, path = servers.canned(), require("spec.support.system").path()
+    local canned, path = servers.canned(), system.path()
     local url = servers.answer(200, "Content-Type: text/plain\nZr-Content-Type: text/html\n", "bytes")
     local client = canned:client { provider = "zenrows", cache = path, params = { js_render = true } }
     for expected, params in pairs {
@@ -79,6 +79,19 @@ describe("a ZenRows client", function()
     } do
       assert.equal(expected, assert(client:fetch(url, params)).content_type)
       assert.equal(expected, assert(client:fetch(url, params)).content_type) -- from the cache
+    end
+  end)
+
+  it("saves a screenshot or a PDF under its own extension, whatever its label #binary", function()
+    local canned, label = servers.canned(), "Zr-Content-Type: text/html\n"
+    for extension, case in pairs {
+      png = { "\137PNG\r\n\26\n", "--param", "js_render=true", "--param", "screenshot=true" },
+      pdf = { "%PDF-1.4" },
+      html = { "<p>%PDF-1.4" },
+    } do
+      local url, folder = servers.answer(200, label, table.remove(case, 1)), system.path()
+      assert.equal(0, canned:run(system.words({ "fetch", url, "-o", folder .. "/", provider = "zenrows" }, case)).code)
+      assert.matches("%x%." .. extension .. "\n", system.check { "ls", folder })
     end
   end)
 
@@ -195,6 +208,16 @@ describe("the key", function()
     for _, cut_short in ipairs { "se\\", "se\\u002", "se%2", "se&#4", "se\\/cret+key-4" } do
       assert.equal(cut_short, assert(client:fetch(servers.answer(200, "", cut_short))).body)
     end
+  end)
+
+  it("is in none of a job's files when it is echoed with JSON escapes #binary", function()
+    local canned, folder = servers.canned(), system.path()
+    local url = servers.answer(422, "", '{"detail":"no \\u0073ecret\\u002dcanned-key here"}')
+    system.check { "mkdir", folder }
+    local process = canned:run { "fetch", url, "-o", folder .. "/out.jsonl", "--report", folder .. "/report" }
+    assert.matches("no %*+ here", system.read(folder .. "/out.jsonl"))
+    assert.is_nil(process:err():find("canned%-key"))
+    assert.equal("", system.run { "grep", "-rl", "canned-key", folder }:out())
   end)
 
   it("follows no redirect, and goes through no proxy over plain HTTP", function()

@@ -1,4 +1,5 @@
 -- Each host is the real program. SU_JIT_BUILD is the build for LuaJIT, which nginx and LÖVE run.
+local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
 local socket = require "socket"
 local system = require "spec.support.system"
@@ -310,13 +311,128 @@ describe("nginx #hosts", function()
     )
   end)
 
-  it("runs the example gateway", function()
-    local sim, port, prefix = servers.sim(), system.free_port(), system.path()
-    system.check { "cp", "-r", EXAMPLES .. "nginx", prefix }
-    local nginx =
-      servers.nginx_with(system.read(prefix .. "/nginx.conf"):gsub("8650", port), port, prefix, jit_env(sim))
-    assert.matches("<h1>", (http.request(nginx.url .. "/fetch?url=https://shop.test/product/1")))
-    assert.equal(404, select(2, http.request(nginx.url .. "/fetch?url=https://shop.test/none")))
-    assert.matches('su_credits_total 2\n.*su_requests_total{outcome="ok"} 1\n', (http.request(nginx.url .. "/metrics")))
+  describe("with the example gateway", function()
+    -- With `reuseport`, callers are spread over both workers.
+    local function start_gateway(sim, settings)
+      local port, prefix = system.free_port(), system.path()
+      system.check { "cp", "-r", EXAMPLES .. "nginx", prefix }
+      local config = system.read(prefix .. "/nginx.conf"):gsub("8650", port .. " reuseport")
+      local env = require("su.util.options").merge(jit_env(sim), { CONCURRENCY = 25 }, settings)
+      return servers.nginx_with(config, port, prefix, env), prefix .. "/temp/cache.db"
+    end
+
+    -- Asks for all at once, and counts the answers as "ok" or by their error's kind.
+    local function ask(nginx, urls)
+      local connections, outcomes = {}, {}
+      for index, url in ipairs(urls) do
+        connections[index] = open(nginx, "/fetch?url=" .. url)
+      end
+      for _, connection in ipairs(connections) do
+        local body = body_of(connection)
+        local outcome = body:find("<h1>https://") and "ok" or body:match('"kind":"(.-)"') or body
+        outcomes[outcome] = (outcomes[outcome] or 0) + 1
+      end
+      return outcomes
+    end
+
+    local function twenty(url)
+      local urls = {}
+      for index = 1, 20 do
+        urls[index] = url
+      end
+      return urls
+    end
+
+    it("serves pages and metrics", function()
+      local nginx = start_gateway(servers.sim())
+      assert.matches("<h1>", (http.request(nginx.url .. "/fetch?url=https://shop.test/product/1")))
+      assert.equal(404, select(2, http.request(nginx.url .. "/fetch?url=https://shop.test/none")))
+      assert.matches('su_credits_total 2\n.*su_requests_total{outcome="ok"} 1\n', get(nginx, "/metrics"))
+    end)
+
+    it("passes on the parameters that are allowed, and refuses the rest", function()
+      local sim = servers.sim()
+      local nginx = start_gateway(sim, { ALLOWED_PARAMS = "proxy_country, session" })
+      local url = "https://a.test/"
+      assert.same({ ok = 2 }, ask(nginx, { url .. "&proxy_country=DE", url .. "&proxy_country=US" }))
+      local refused = { url .. "&markdown=true", url .. "&proxy_country=XX", url .. "&session=a&session=b" }
+      assert.same({ invalid_request = 3 }, ask(nginx, refused))
+      local countries = { sim:log()[1].params.proxy_country, sim:log()[2].params.proxy_country }
+      table.sort(countries)
+      assert.same({ { "DE", "US" }, 2 }, { countries, sim:stats().requests })
+    end)
+
+    it("keeps all workers to one budget, and spends all of it", function()
+      local sim = servers.sim { latency = 0.1, fail = 0.3 }
+      local nginx = start_gateway(sim, { MAX_CREDITS = 10 })
+      assert.same({ ok = 10, budget = 50 }, ask(nginx, jobs.urls(60)))
+      assert.equal(10, sim:stats().credits)
+    end)
+
+    it("counts what a killed worker had reserved as spent, and does not wait for it", function()
+      local sim = servers.sim { latency = 1000 }
+      local nginx = start_gateway(sim, { MAX_CREDITS = 2 })
+      local connection = open(nginx, "/fetch?url=https://a.test/")
+      system.eventually(function() return sim:stats().requests == 1 end)
+      for worker in system.check { "pgrep", "-P", nginx.process.pid }:gmatch("%d+") do
+        system.check { "kill", "-9", worker }
+      end
+      connection:close()
+      sim:set { latency = 0.01 }
+      assert.same({ ok = 1, budget = 4 }, ask(nginx, jobs.urls(5)))
+    end)
+
+    it("buys once what twenty callers ask for at once, page or billed failure", function()
+      local sim = servers.sim { latency = 0.5, spread = 0 }
+      local nginx = start_gateway(sim)
+      assert.same({ ok = 20 }, ask(nginx, twenty "https://a.test/"))
+      assert.same({ not_found = 20 }, ask(nginx, twenty "https://shop.test/none"))
+      assert.same({ 2, "" }, { sim:stats().requests, nginx.log() })
+    end)
+
+    it("caches a page whose caller has left, in a worker that is idle", function()
+      local sim = servers.sim { latency = 1.8, spread = 0 }
+      local nginx, cache = start_gateway(sim)
+      local connection = open(nginx, "/fetch?url=https://a.test/")
+      system.eventually(function() return sim:stats().requests == 1 end)
+      connection:close()
+      assert.is_true(assert(sim:client { cache = cache, timeout = 20, retry = false }:fetch("https://a.test/")).cached)
+      assert.equal(1, sim:stats().requests)
+    end)
+
+    it("answers while a request waits for a cache that cannot be opened yet", function()
+      local sim, folder = servers.sim(), system.path()
+      system.check { "mkdir", "-m", 777, folder }
+      local cache = system.write(folder .. "/cache.db", "")
+      system.check { "chmod", 666, cache }
+      local database = require("su.native.sqlite").open(cache)
+      database:exec("BEGIN EXCLUSIVE")
+      local nginx, connections, started = start_gateway(sim, { CACHE = cache }), {}, system.now()
+      for index = 1, 10 do
+        connections[index] = open(nginx, "/fetch?url=https://a.test/")
+        get(nginx, "/metrics")
+      end
+      assert.at_most(5, system.now() - started)
+      database:close()
+      for _, connection in ipairs(connections) do
+        assert.matches("<h1>https://a.test/", body_of(connection))
+      end
+      assert.equal(1, sim:stats().requests)
+    end)
+
+    it("answers while another program has the cache locked, and stores the pages afterwards", function()
+      local sim = servers.sim()
+      local nginx, cache = start_gateway(sim)
+      assert.same({ ok = 20 }, ask(nginx, jobs.urls(20, nil, "first.test")))
+      local database, started = require("su.native.sqlite").open(cache), system.now()
+      database:exec("BEGIN EXCLUSIVE")
+      assert.same({ ok = 20 }, ask(nginx, jobs.urls(20)))
+      assert.at_most(5, system.now() - started) -- SQLite would wait 10 s for each
+      database:exec("COMMIT")
+      system.eventually(function() return database:run("SELECT count(*) FROM pages")[1][1] == 40 end)
+      database:close()
+      assert.same({ ok = 20 }, ask(nginx, jobs.urls(20)))
+      assert.same({ 40, "" }, { sim:stats().requests, nginx.log() })
+    end)
   end)
 end)

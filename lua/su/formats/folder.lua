@@ -11,6 +11,20 @@ local EXTENSIONS = {
   ["image/webp"] = "webp", ["image/avif"] = "avif", ["image/svg+xml"] = "svg",
 }
 
+--- How files start that are often labelled as the page which they were made from.
+local SIGNATURES = { png = "^\137PNG\r\n", jpg = "^\255\216\255", pdf = "^%%PDF%-" }
+
+---@param record table
+---@return string?
+local function extension_of(record)
+  for extension, signature in pairs(SIGNATURES) do
+    if record.body:find(signature) then
+      return extension
+    end
+  end
+  return EXTENSIONS[tostring(record.content_type):lower():match("^[^;%s]*")]
+end
+
 --- The name comes from the web, so only letters, digits, "-" and "_" are kept. The digest keeps different bodies
 --- apart, and makes writing the same one twice harmless.
 ---@param record table
@@ -20,8 +34,7 @@ local function name_for(record)
   local last = (record.name and source or source:match("^[^?#]*")):sub(-200):match("([^/]*)/*$")
   local stem, extension = last:match("^(.*)%.(%w%w%w?%w?)$")
   stem = (stem or last):gsub("[^A-Za-z0-9_]+", "-"):gsub("^%-+", ""):sub(1, 80)
-  local media_type = tostring(record.content_type):lower():match("^[^;%s]*")
-  extension = EXTENSIONS[media_type] or extension and extension:lower() or "bin"
+  extension = extension_of(record) or extension and extension:lower() or "bin"
   return ("%s-%s.%s"):format(stem ~= "" and stem or "body", core.digest(source .. record.body):sub(1, 12), extension)
 end
 

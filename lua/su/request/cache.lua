@@ -49,10 +49,11 @@ local RETRY_SECONDS, LONGEST_WAIT_SECONDS, MOST_UNWRITTEN_BYTES = 0.01, 60, 256 
 
 ---@class su.Cache
 ---@field purchases table<string, su.Purchase> By key.
----@field private database su.Database
+---@field private path string
+---@field private database? su.Database Nil while it is locked, and has never been opened.
 ---@field private engine su.Engine
----@field private locks? su.Locks
----@field private has_format_1 boolean
+---@field package locks? su.Locks
+---@field private has_format_1? boolean
 ---@field private writes su.Queue
 ---@field private unwritten table<string, string> The pages among them, by key.
 ---@field private unwritten_bytes integer
@@ -63,25 +64,43 @@ Cache.__index = Cache
 ---@type table<string, su.Cache>
 local open = {}
 
+--- Raises if the file is locked, or is no cache.
+---@package
+---@return su.Database
+function Cache:connect()
+  -- Without a host's loop, nothing might be left to try a write again.
+  local never_waits = scheduler.host.waiter ~= nil
+  if not self.database then
+    local database = Database.open(self.path, FORMAT, never_waits)
+    self.has_format_1 = database:value("SELECT count(*) FROM sqlite_master WHERE name = 'answers'") > 0
+    self.database = database
+  elseif never_waits then
+    self.database:never_wait()
+  end
+  return self.database
+end
+
 ---@param path string
 ---@return su.Cache
 local function new(path)
-  local database = Database.open(path, FORMAT)
-  local has_format_1 = database:value("SELECT count(*) FROM sqlite_master WHERE name = 'answers'") > 0
-  local locks, problem = shared.locks((native.real_path(path) or path) .. "-locks")
-  if not locks then
-    scheduler.report("other processes that share the cache may buy the same page at the same time: " .. problem)
-  end
-  return setmetatable({
-    database = database,
+  local cache = setmetatable({
+    path = path,
     engine = events.engine(),
-    locks = locks,
-    has_format_1 = has_format_1,
     purchases = {},
     writes = Queue.new(),
     unwritten = {},
     unwritten_bytes = 0,
   }, Cache)
+  local connected, problem = pcall(cache.connect, cache)
+  if not (connected or scheduler.host.waiter and Database.is_busy(problem)) then
+    error(problem, 0)
+  end
+  local locks, complaint = shared.locks((native.real_path(path) or path) .. "-locks")
+  if not locks then
+    scheduler.report("other processes that share the cache may buy the same page at the same time: " .. complaint)
+  end
+  cache.locks = locks
+  return cache
 end
 
 --- A connection must not cross a fork, so like an account it belongs to one engine.
@@ -90,10 +109,6 @@ end
 function Cache.open(path)
   if not (open[path] and open[path].engine == events.engine()) then
     open[path] = new(path)
-  end
-  -- Without a loop, nothing might be left to try a write again.
-  if scheduler.host.waiter then
-    open[path].database:never_wait()
   end
   return open[path]
 end
@@ -123,7 +138,7 @@ end
 ---@return string? compressed
 function Cache:read_page(key, oldest)
   return self.unwritten[key]
-    or self.database:value("SELECT answer FROM pages WHERE key = ? AND stored > ?", key, oldest)
+    or self:connect():value("SELECT answer FROM pages WHERE key = ? AND stored > ?", key, oldest)
 end
 
 --- Format 1 kept the answer of a fail-over under the first provider's request.
@@ -134,7 +149,7 @@ end
 ---@return string? packed
 function Cache:read_format_1(template, subject, oldest)
   local as_spelt = core.digest(("%s %s %s"):format(template.settings.realm, template.identity, subject))
-  local compressed = self.database:value(
+  local compressed = self:connect():value(
     "SELECT answer FROM answers WHERE key IN (?, ?) AND stored > ?", key_of(template, subject), as_spelt, oldest)
   local packed = compressed and zstd.unpack(compressed)
   if packed and json.decode(packed:match("^[^\n]*")).provider == template.settings.provider.name then
@@ -181,7 +196,7 @@ function Cache:get_since(key, max_age, since)
       return self:read_page(key, oldest_time(max_age))
     end
     local before = os.time() - math.ceil(core.now() - since) - 1
-    return self:read_page(key, math.min(oldest_time(max_age), before)) or self.database:value(
+    return self:read_page(key, math.min(oldest_time(max_age), before)) or self:connect():value(
       "SELECT answer FROM failures WHERE key = ? AND stored > ? AND moment >= ?", key, before, moment_of(since))
   end)
   if not fine then
@@ -222,7 +237,7 @@ end
 ---@private
 ---@param write su.CacheWrite
 function Cache:store(write)
-  local database, now = self.database, os.time()
+  local database, now = self:connect(), os.time()
   if write.is_failure then
     database:run("DELETE FROM failures WHERE stored < ?", now - FAILURE_SECONDS)
     database:run("REPLACE INTO failures VALUES (?, ?, ?, ?)", write.key, now, moment_of(core.now()), write.compressed)
@@ -239,7 +254,7 @@ end
 function Cache:try_write(write)
   local fine, problem = pcall(self.store, self, write)
   local may_wait = core.now() - write.made < LONGEST_WAIT_SECONDS and self.unwritten_bytes <= MOST_UNWRITTEN_BYTES
-  if not fine and may_wait and self.database.never_waits and Database.is_busy(problem) then
+  if not fine and may_wait and scheduler.host.waiter and Database.is_busy(problem) then
     return false
   elseif not fine and not self.warned then
     self.warned = true

@@ -9,6 +9,9 @@ local scheduler = require "su.runtime.scheduler"
 
 local POLL_SECONDS = 0.025
 
+--- How long a request waits to read a cache that is locked, before it buys a page that may be in there.
+local LOCKED_SECONDS = 10
+
 --- The claims of this Lua state on one page.
 ---@class su.Purchase
 ---@field cache su.Cache
@@ -27,6 +30,7 @@ local POLL_SECONDS = 0.025
 ---@field package decide? fun(packed?: string) Gets the answer, or nothing if it is to buy. Nil once it has been called.
 ---@field package max_age? number
 ---@field package since number
+---@field package busy_since? number|false
 ---@field package has_waited? boolean
 ---@field package purchase su.Purchase
 local Claim = {}
@@ -82,7 +86,8 @@ local function serve_first(purchase)
       return false
     end
     packed, busy = look(claim)
-    if busy and core.now() - claim.since < claim.template.spec.time_limit then
+    claim.busy_since = busy and (claim.busy_since or core.now())
+    if busy and core.now() - claim.busy_since < LOCKED_SECONDS then
       return false
     elseif not packed then
       purchase.buyer = claim

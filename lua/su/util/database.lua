@@ -112,7 +112,10 @@ local function create(database, format)
   database:run("PRAGMA synchronous = OFF") -- while there is nothing to lose
   database:run(("PRAGMA page_size = %d"):format(format.page_size))
   -- A commit survives the death of the process without waiting for the disk.
-  pcall(database.run, database, "PRAGMA journal_mode = WAL")
+  local switched, problem = pcall(database.run, database, "PRAGMA journal_mode = WAL")
+  if not switched and database.never_waits and Database.is_busy(problem) then
+    error(problem, 0)
+  end
   database:transaction(function()
     if database:value("SELECT count(*) FROM sqlite_master") == 0 then
       database:exec(format.schema)
@@ -145,7 +148,9 @@ local function prepare(database, format)
   end
   database:run("PRAGMA synchronous = NORMAL")
   database:run("PRAGMA cache_size = -600")
-  database:run("PRAGMA wal_autocheckpoint = 8000")
+  if not database.never_waits then
+    database:run("PRAGMA wal_autocheckpoint = 8000")
+  end
   local version = database:value("PRAGMA user_version")
   if database:value("PRAGMA application_id") ~= format.id or version < 1 then
     return ("%s is not a su-lua %s"):format(database.path, format.name)
@@ -159,8 +164,9 @@ end
 
 ---@param path string "" is a temporary file.
 ---@param format su.Format
+---@param never_waits? boolean
 ---@return su.Database
-function Database.open(path, format)
+function Database.open(path, format, never_waits)
   if path ~= "" then
     native.create_private(path)
   end
@@ -169,6 +175,9 @@ function Database.open(path, format)
     options.misuse(("cannot open the %s %s: %s"):format(format.name, path, handle))
   end
   local database = setmetatable({ path = path, handle = handle }, Database)
+  if never_waits then
+    database:never_wait()
+  end
   local _, problem = pcall(prepare, database, format)
   if problem then
     database:close()
