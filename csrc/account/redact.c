@@ -2,6 +2,7 @@
 #include "account/redact.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -17,15 +18,19 @@ struct escape {
     size_t size;
 };
 
+/* 16 for what is no digit. */
+static unsigned digit_value(char digit) {
+    if (digit >= '0' && digit <= '9')
+        return (unsigned)(digit - '0');
+    int letter = digit | ('a' - 'A');
+    return letter >= 'a' && letter <= 'f' ? (unsigned)(letter - 'a' + 10) : 16;
+}
+
 /* Reads a number of up to `most` digits, and returns how many it had. */
 static size_t read_number(const char *text, const char *end, unsigned base, size_t most, unsigned *number) {
     size_t count = 0;
-    for (*number = 0; count < most && text + count < end; count++) {
-        int digit = (unsigned char)text[count];
-        if (!(base == 16 ? isxdigit(digit) : isdigit(digit)))
-            break;
-        *number = *number * base + (unsigned)(isdigit(digit) ? digit - '0' : tolower(digit) - 'a' + 10);
-    }
+    for (*number = 0; count < most && text + count < end && digit_value(text[count]) < base; count++)
+        *number = *number * base + digit_value(text[count]);
     return count;
 }
 
@@ -88,11 +93,13 @@ static char *match(char *text, const char *end, const char *wanted) {
 
 /* Finds the spellings whose first escape starts with `mark`. What stands before that escape is plain. */
 static void redact_escaped(char *text, char *end, const char *key, char mark) {
+    const char *first_places[UCHAR_MAX + 1] = {0};
+    for (size_t i = strlen(key); i > 0; i--)
+        first_places[(unsigned char)key[i - 1]] = &key[i - 1];
     char *found = memchr(text, mark, end - text);
     while (found) {
         struct escape escape = read_escape(found, end);
-        bool printable = escape.size && escape.character > ' ' && escape.character <= '~';
-        const char *place = printable ? strchr(key, (int)escape.character) : NULL;
+        const char *place = escape.size && escape.character <= UCHAR_MAX ? first_places[escape.character] : NULL;
         for (; place && place - key <= found - text; place = strchr(place + 1, *place)) {
             char *start = found - (place - key);
             char *stop = memcmp(start, key, place - key) == 0 ? match(found, end, place) : NULL;

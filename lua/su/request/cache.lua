@@ -2,6 +2,7 @@
 --- for the file's lock nor for the disk.
 local Claim = require "su.request.claim"
 local Database = require "su.util.database"
+local Locks = require "su.request.locks"
 local Queue = require "su.util.queue"
 local core = require "su.core"
 local events = require "su.runtime.events"
@@ -9,7 +10,6 @@ local identity = require "su.request.identity"
 local json = require "su.json"
 local native = require "su.native.os"
 local scheduler = require "su.runtime.scheduler"
-local shared = require "su.native.shared"
 local zstd = require "su.native.zstd"
 
 --- A failure is only for the requests that were waiting for it, so it has a `moment`: core.now() in microseconds.
@@ -49,10 +49,10 @@ local RETRY_SECONDS, LONGEST_WAIT_SECONDS, MOST_UNWRITTEN_BYTES = 0.01, 60, 256 
 
 ---@class su.Cache
 ---@field purchases table<string, su.Purchase> By key.
+---@field locks su.KeyLocks Held for the pages that this Lua state is buying.
 ---@field private path string
 ---@field private database? su.Database Nil while it is locked, and has never been opened.
 ---@field private engine su.Engine
----@field package locks? su.Locks
 ---@field private has_format_1? boolean
 ---@field private writes su.Queue
 ---@field private unwritten table<string, string> The pages among them, by key.
@@ -95,11 +95,7 @@ local function new(path)
   if not (connected or scheduler.host.waiter and Database.is_busy(problem)) then
     error(problem, 0)
   end
-  local locks, complaint = shared.locks((native.real_path(path) or path) .. "-locks")
-  if not locks then
-    scheduler.report("other processes that share the cache may buy the same page at the same time: " .. complaint)
-  end
-  cache.locks = locks
+  cache.locks = Locks.new((native.real_path(path) or path) .. "-locks")
   return cache
 end
 
@@ -212,26 +208,6 @@ end
 ---@return su.Claim
 function Cache:claim(template, subject, decide)
   return Claim.new(self, key_of(template, subject), template, decide)
-end
-
---- A double holds 13 digits exactly.
----@param key string
----@return number
-local function lock_of(key)
-  return assert(tonumber("0x" .. key:sub(1, 13)))
-end
-
----@param key string
----@return boolean taken
-function Cache:lock(key)
-  return not self.locks or self.locks:take(lock_of(key))
-end
-
----@param key string
-function Cache:unlock(key)
-  if self.locks then
-    self.locks:release(lock_of(key))
-  end
 end
 
 ---@private

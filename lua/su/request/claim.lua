@@ -71,7 +71,7 @@ end
 ---@param claim su.Claim
 ---@return boolean
 local function may_go_on(purchase, claim)
-  purchase.locked = purchase.locked or purchase.cache:lock(purchase.key)
+  purchase.locked = purchase.locked or purchase.cache.locks:take(purchase.key)
   return purchase.locked or core.now() - claim.since > claim.template.spec.time_limit
 end
 
@@ -116,7 +116,7 @@ local function advance(purchase)
       advance(purchase)
     end)
   elseif not purchase.buyer then
-    purchase.cache:unlock(purchase.key)
+    purchase.cache.locks:release(purchase.key)
     purchase.cache.purchases[purchase.key] = nil
     scheduler.need_events(-1)
   end
