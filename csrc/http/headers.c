@@ -5,13 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_NUMBER = 30, DATE_SIZE = 64 };
+enum { LONGEST_NUMBER = 30, DATE_SIZE = 64, CASE_BIT = 0x20 };
 
 struct su_span su_header(const char *head, const char *name) {
     size_t length = strlen(name);
     for (const char *line = head; line; line = strchr(line, '\n')) {
         if (*line == '\n')
             line++;
+        /* Most lines differ in their first letter, which saves a call for each. */
+        if ((*line | CASE_BIT) != (*name | CASE_BIT))
+            continue;
         if (!curl_strnequal(line, name, length) || line[length] != ':')
             continue;
         const char *value = line + length + 1;
