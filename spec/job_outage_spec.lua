@@ -44,11 +44,13 @@ for name, store_flags in pairs(STORES) do
 
     it("does the other sites while the one at the top of its list is blocked, and leaves that one to do", function()
       local sim = servers.sim { blocked_sites = { "bad.test" } }
-      local words = fetch(sorted_list(jobs.urls(3000, nil, "bad.test"), jobs.urls(100)), "--patience", 2)
-      local first = sim:run(words)
-      assert.equal(4, first.code)
+      local words = fetch(sorted_list(jobs.urls(3000, nil, "bad.test"), jobs.urls(100)), "--patience", 4)
+      local first = sim:start(words)
+      system.eventually(function() return sim:stats().billed == 100 end)
+      assert.not_matches("gave up", first:err())
+      assert.equal(4, first:wait().code)
       assert.matches("gave up waiting for bad.test", first:err())
-      assert.matches("100 done, 0 failed, 3000 to do", first:err())
+      assert.matches("100 pages fetched, 0 failed.*100 done, 0 failed", first:err())
       assert.at_most(100 + 3 * 20, sim:stats().requests)
       sim:set { blocked_sites = { "other.test" }, latency = 0.001 }
       assert.same({ 0, { ok = 3100 } }, { sim:run(words).code, outcomes() })

@@ -81,7 +81,7 @@ static void on_done(struct su_transfer *transfer) {
     const struct su_verdict *verdict = &attempt->verdict;
     if (transfer->sent)
         attempt->seconds = su_run_clock_read(&account->poller->run_clock) - attempt->sent_at;
-    su_attempt_classify(attempt, account->classifier, account->secrets);
+    su_attempt_classify(attempt, account->classifier, account->key);
     su_attempt_keep(attempt);
     if (attempt->spec.takes_slot) {
         struct su_finding finding =
@@ -335,8 +335,7 @@ static void destroy(struct su_account *account) {
     su_gate_free(&account->gate);
     pthread_mutex_destroy(&account->mutex);
     free(account->identity);
-    for (int i = 0; i < SU_SECRET_COUNT; i++)
-        free(account->secrets[i]);
+    free(account->key);
     free(account);
 }
 
@@ -385,16 +384,14 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
         .halted = setup->halted,
         .backend = setup->backend,
         .classifier = su_classifier_new(setup->rules),
-        .secrets = {[SU_PLAIN_KEY] = strdup(setup->key)},
+        .key = strdup(setup->key),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     su_queue_init(&account->queue);
-    if (strcmp(setup->key, setup->escaped_key) != 0)
-        account->secrets[SU_ESCAPED_KEY] = strdup(setup->escaped_key);
     if (asprintf(&account->identity, "%s\n%s", setup->api, setup->key) < 0)
         account->identity = NULL;
     uint64_t random = 0;
-    if (!account->identity || !account->classifier || !account->pool || !account->secrets[SU_PLAIN_KEY] ||
+    if (!account->identity || !account->classifier || !account->pool || !account->key ||
         getentropy(&random, sizeof random) != 0) {
         destroy(account);
         return NULL;

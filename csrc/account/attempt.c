@@ -83,8 +83,7 @@ void su_attempt_fail(struct su_attempt *attempt, const char *kind, const char *m
     snprintf(verdict->error.message, sizeof verdict->error.message, "%.199s", message);
 }
 
-void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier,
-                         char *const secrets[SU_SECRET_COUNT]) {
+void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier, const char *key) {
     static const char *const kinds[] = {[SU_NETWORK] = "network",
                                         [SU_TLS] = "tls",
                                         [SU_TIME_LIMIT] = "timeout",
@@ -93,9 +92,9 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
     struct su_transfer *transfer = &attempt->transfer;
     if (transfer->fault)
         su_buffer_free(&transfer->body);
-    su_redact(transfer->head.data, transfer->head.size, secrets[SU_PLAIN_KEY]);
-    su_redact(transfer->body.data, transfer->body.size, secrets[SU_PLAIN_KEY]);
-    su_redact(transfer->error, strlen(transfer->error), secrets[SU_PLAIN_KEY]);
+    su_redact(transfer->head.data, transfer->head.size, key);
+    su_redact(transfer->body.data, transfer->body.size, key);
+    su_redact(transfer->error, strlen(transfer->error), key);
     if (transfer->fault) {
         su_attempt_fail(attempt, kinds[transfer->fault], transfer->error);
         attempt->verdict.error.status = transfer->status;

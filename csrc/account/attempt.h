@@ -64,12 +64,8 @@ struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec);
 /* Sets the verdict to a failure on our side. */
 void su_attempt_fail(struct su_attempt *attempt, const char *kind, const char *message);
 
-/* The forms in which a server may echo the key. The second is NULL if it is the same. */
-enum { SU_PLAIN_KEY, SU_ESCAPED_KEY, SU_SECRET_COUNT };
-
-/* Sets the verdict from the finished transfer, after blotting out the secrets wherever the server echoed them. */
-void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier,
-                         char *const secrets[SU_SECRET_COUNT]);
+/* Sets the verdict from the finished transfer, after blotting out the key wherever the server echoed it. */
+void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier, const char *key);
 
 /* Writes the classified answer, if one came, in the inbox. */
 void su_attempt_keep(struct su_attempt *attempt);

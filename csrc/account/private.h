@@ -14,7 +14,7 @@ struct su_account {
     struct su_poller *poller;
     int64_t id;
     char *identity; /* the API and the key */
-    char *secrets[SU_SECRET_COUNT];
+    char *key;
     const bool *halted;
 
     struct su_classifier *classifier;

@@ -54,7 +54,6 @@ static int open_account(lua_State *L) {
     struct su_account_setup setup = {.id = (int64_t)number_field(L, SETUP, "id", 0),
                                      .api = text_or_empty(L, SETUP, "api"),
                                      .key = text_or_empty(L, SETUP, "key"),
-                                     .escaped_key = text_or_empty(L, SETUP, "escaped_key"),
                                      .rules = text_or_empty(L, SETUP, "rules"),
                                      .recheck = number_field(L, SETUP, "recheck", 0),
                                      .halted = &object->interrupt.fired};

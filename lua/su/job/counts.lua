@@ -10,7 +10,8 @@ local FORMAT = {
   page_size = 4096,
   schema = [[
     CREATE TABLE counts (key BLOB PRIMARY KEY, count INTEGER, reader INTEGER) WITHOUT ROWID;
-    CREATE TABLE lists (id INTEGER PRIMARY KEY, list INTEGER, item BLOB)
+    CREATE TABLE lists (id INTEGER PRIMARY KEY, list BLOB, item BLOB);
+    CREATE INDEX items_by_list ON lists (list)
   ]],
 }
 
@@ -49,14 +50,14 @@ function Counts:get(key)
   return self.database:value("SELECT count FROM counts WHERE key = ?", key) or 0
 end
 
----@param list integer
+---@param list integer|string
 ---@param item string
 function Counts:push(list, item)
   self.database:run("INSERT INTO lists VALUES (NULL, ?, ?)", list, item)
 end
 
 --- Removes and returns the oldest item of a list.
----@param list integer
+---@param list integer|string
 ---@return string?
 function Counts:pop(list)
   return self.database:value(

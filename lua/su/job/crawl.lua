@@ -4,6 +4,7 @@ local Feeder = require "su.job.feeder"
 local Handlers = require "su.job.handlers"
 local Kept = require "su.job.kept"
 local Links = require "su.job.links"
+local PassedRows = require "su.job.passed_rows"
 local Rows = require "su.job.rows"
 local Visit = require "su.job.visit"
 local counters = require "su.request.counters"
@@ -25,6 +26,7 @@ local tasks = require "su.runtime.tasks"
 ---@field batch su.Batch
 ---@field feeder su.Feeder
 ---@field rows su.Rows
+---@field passed su.PassedRows
 ---@field private note su.CrawlNote
 ---@field private templates table<string, su.Template>
 ---@field step su.Step The store's last word.
@@ -78,7 +80,7 @@ end
 ---@return number?
 function Crawl:pages_left()
   local unread = self.feeder:rows_left()
-  return unread and unread + self.result.unfinished
+  return unread and unread + self.result.unfinished + (self.passed and self.passed.size or 0)
 end
 
 ---@private
@@ -190,7 +192,30 @@ end
 ---@private
 ---@return boolean
 function Crawl:has_all_rows()
-  return self.feeder.done == true and not self.feeder.rows[1] and not self.rows:has_offers(not self.feeder.problem)
+  local feeder = self.feeder
+  return feeder.done == true and not feeder.rows[1] and self.passed.size == 0
+    and not self.rows:has_offers(not feeder.problem)
+end
+
+--- Whether the input has come to its end, and `rows` has had all of it.
+---@private
+---@return boolean
+function Crawl:has_taken_input()
+  return self.feeder:has_ended() and self.passed.size == 0
+end
+
+--- The rows to offer next. It passes none that other workers could do, whose place counts, or that may be replayed.
+---@private
+---@param rooms? table<string, integer>
+---@return su.Link[]
+function Crawl:take_rows(rooms)
+  local is_catching_up = self.reruns and self.rows.count < self.rows_read_before
+  if not rooms and self.passed.size == 0 or self.job.is_shared or self.recipe.max_pages or is_catching_up then
+    return self.feeder:take()
+  end
+  local ready = self.passed:take_back(rooms)
+  self.passed:sort_out(demand.may_read(self) and self.feeder:take() or {}, rooms, ready)
+  return ready
 end
 
 --- Whether the job has all that it needs of this input.
@@ -208,12 +233,12 @@ function Crawl:sync(only_offer)
   local work = job:work_of(self.note.number)
   local want, want_replays = demand.visits(self)
   local rows_may_come = not (self:has_all_rows() or job.output.holds_pages)
-  local has_ended, input_ended = self:has_ended_input(), feeder:has_ended()
-  work.offers = rows:offers(demand.rows(self, want) and feeder:take() or {}, input_ended)
-  work.rows_read = rows.count
+  local has_ended, input_ended = self:has_ended_input(), self:has_taken_input()
+  work.site_room, work.other_site_room = demand.by_site(self)
+  work.offers = rows:offers(demand.rows(self, want) and self:take_rows(work.site_room) or {}, input_ended)
+  work.rows_read = rows.count + self.passed.size
   work.input = rows.count > 0 and { id = feeder.name, ended = has_ended } or nil
   work.max_pages = self.recipe.max_pages
-  work.site_room, work.other_site_room = demand.by_site(self)
   work.want = only_offer and 0 or want
   work.want_replays = job.resumed and (only_offer and 0 or want_replays) or nil
   self.step = job:sync(self.note.number)
@@ -259,14 +284,15 @@ function Crawl:has_work()
   local work = job:work_of(self.note.number)
   if work.outcomes[1] or work.returns[1] or job.is_shared and job.kept:has_unsaved() then
     return true
-  elseif self.rows:has_offers(self.feeder:has_ended()) then
+  elseif self.rows:has_offers(self:has_taken_input()) then
     return true
   elseif job.is_shared and not self.has_told_end and self:has_ended_input() then
     return true
   end
   local want, want_replays = demand.visits(self)
-  return want > 0 and step.waiting > 0 or want_replays > 0 and step.replays > 0
-    or self.feeder.rows[1] ~= nil and demand.rows(self, want)
+  local has_rows = self.feeder.rows[1] ~= nil and demand.may_read(self)
+    or self.passed.size > 0 and self.passed:has_ready((demand.by_site(self)))
+  return want > 0 and step.waiting > 0 or want_replays > 0 and step.replays > 0 or has_rows and demand.rows(self, want)
 end
 
 --- Asked when nothing is left to do for now.
@@ -278,7 +304,8 @@ function Crawl:is_over()
   elseif self:is_halted() then
     return true
   end
-  local has_input = self.feeder.done or not demand.rows(self, math.max(1, (demand.visits(self))))
+  local has_input = self.feeder.done or not demand.may_read(self)
+    or not demand.rows(self, math.max(1, (demand.visits(self))))
   if not (has_input and self.job.is_shared) then
     return has_input
   end
@@ -355,6 +382,7 @@ function Crawl:find_in_job()
   self.keeps_pages = job.kept.keep_all and recipe.keep_pages ~= false
   self.links:resume(self.note, job.is_shared)
   self.rows = Rows.new(job, self.links, self.note.number)
+  self.passed = PassedRows.new(job, self.note.number)
   self.rows_read_before = job.is_shared and 0 or (job.store --[[@as su.SqliteStore]]):rows_read(self.note.number)
   job.destination.columns = recipe.columns or feeder:leading_columns()
   if self.client.budget and job.is_shared then
@@ -376,6 +404,7 @@ function Crawl:complete()
     self:stop_for("input")
   end
   job.destination.columns = self.recipe.columns or self.feeder:leading_columns()
+  job.input_unread = job.input_unread or not (job.is_shared or self:has_ended_input())
   job.rows_edited = job.rows_edited + self.rows.edited
   if job.options.replay then
     job.pages_missing = job.pages_missing + self.step.unfinished

@@ -38,7 +38,7 @@ function demand.rows(crawl, visits)
   local job, step, is_finite = crawl.job, crawl.step, crawl.feeder.is_finite
   if crawl:is_halted() then
     return false
-  elseif crawl.rows.count < crawl.rows_read_before then
+  elseif crawl.rows.count + crawl.passed.size < crawl.rows_read_before then
     return true
   elseif crawl.result.stopped or step.full or not is_finite and step.unfinished >= MOST_ROWS_AHEAD then
     return false
@@ -50,6 +50,13 @@ function demand.rows(crawl, visits)
     ahead = ROWS_AHEAD_IF_DROPPING
   end
   return step.waiting + step.replays < ahead
+end
+
+--- Whether it may read on, rather than only take back the rows that it has passed.
+---@param crawl su.Crawl
+---@return boolean
+function demand.may_read(crawl)
+  return crawl.feeder.is_finite or crawl.passed.size < MOST_ROWS_AHEAD
 end
 
 --- How many visits each site may get, and how many any other. Nil is no limit.

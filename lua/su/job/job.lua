@@ -56,6 +56,7 @@ local tasks = require "su.runtime.tasks"
 ---@field rows_edited integer Rows whose data differ from what the job has.
 ---@field rows_without_page integer Repeated rows whose page a job of format 1 did not keep.
 ---@field stopped? boolean Something was left undone through no fault of its own.
+---@field input_unread? boolean A crawl stopped before the job had all its rows.
 ---@field closed? boolean
 ---@field status? su.JobStatus After closing.
 ---@field failures? su.Failures After closing.
@@ -448,6 +449,9 @@ function Job:write_ending(finished)
   self.old_output_stays = self.output:finish(finished and not self.stopped)
   if self.status and self.crawls:others()[1] then
     self.status = self.store:status() -- they may have yielded pages to this run
+  end
+  if self.status and self.input_unread then
+    self.status.input_unread = true
   end
   if self:is_on_trial() and self.destination.path and not self.old_output_stays then
     self.files:confirm_fresh()

@@ -205,7 +205,7 @@ local function commit(self, queue, work, step)
       table.insert(step.conflicts, { index = index, tag = tag, old_key = old_key })
     end
   end
-  if work.offers[1] and work.rows_read > self:rows_read(queue.number) then
+  if work.offers[1] and (work.rows_read or 0) > self:rows_read(queue.number) then
     self:set_note("read " .. queue.number, tostring(work.rows_read))
   end
   queue:claim(work, step)

@@ -71,7 +71,6 @@ function Account.of(settings)
     id = events.expect(account),
     api = settings.base_url,
     key = settings.key,
-    escaped_key = core.escape(settings.key),
     rules = provider.describe(settings.provider),
     recheck = settings.recheck,
   }

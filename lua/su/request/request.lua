@@ -409,7 +409,7 @@ function Request:advance()
   end
   if self.err then
     self.err.attempts = self.attempts
-    if self.err.kind ~= "cancelled" then
+    if self.err.kind ~= "cancelled" and not (self.err.outage and self.ref) then -- a job still has that one to do
       counters.fail(self.err, self.origin.counters)
     end
   elseif not self.page then
