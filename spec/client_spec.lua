@@ -1,3 +1,4 @@
+-- A client's options, its calls, and the pages that they give.
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
 local su = require "su"

@@ -1,3 +1,4 @@
+-- The default policy and the building blocks.
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
 local su = require "su"
