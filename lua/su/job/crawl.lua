@@ -2,19 +2,19 @@
 local Batch = require "su.request.batch"
 local Feeder = require "su.job.feeder"
 local Handlers = require "su.job.handlers"
+local Intake = require "su.job.intake"
 local Kept = require "su.job.kept"
 local Links = require "su.job.links"
-local PassedRows = require "su.job.passed_rows"
-local Rows = require "su.job.rows"
 local Visit = require "su.job.visit"
 local counters = require "su.request.counters"
-local demand = require "su.job.demand"
 local errors = require "su.errors"
 local json = require "su.json"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
+
+local MOST_REPLAYS, REPLAY_BYTES = 32, 8 * 2 ^ 20
 
 ---@class su.Crawl
 ---@field recipe su.Recipe
@@ -23,19 +23,16 @@ local tasks = require "su.runtime.tasks"
 ---@field links su.Links
 ---@field handlers su.Handlers
 ---@field result su.CrawlResult
----@field batch su.Batch
+---@field private batch su.Batch
 ---@field feeder su.Feeder
----@field rows su.Rows
----@field passed su.PassedRows
+---@field private intake su.Intake
 ---@field private note su.CrawlNote
 ---@field private templates table<string, su.Template>
 ---@field step su.Step The store's last word.
 ---@field keeps_pages boolean
----@field private reruns boolean All its handlers run again.
----@field rows_read_before integer By earlier runs.
----@field replaying integer Visits with kept answers that are not finished.
----@field sites_given_up table<string, true> Their outages have outlasted the patience.
----@field private has_told_end? boolean The store knows that no more rows will come from here.
+---@field reruns boolean All its handlers run again.
+---@field private replaying integer Visits with kept answers that are not finished.
+---@field private sites_given_up table<string, true> Their outages have outlasted the patience.
 ---@field private problem? any
 local Crawl = {}
 Crawl.__index = Crawl
@@ -80,7 +77,7 @@ end
 ---@return number?
 function Crawl:pages_left()
   local unread = self.feeder:rows_left()
-  return unread and unread + self.result.unfinished + (self.passed and self.passed.size or 0)
+  return unread and unread + self.result.unfinished + (self.intake and self.intake.passed.size or 0)
 end
 
 ---@private
@@ -189,63 +186,52 @@ function Crawl:is_halted()
   return self.job.run.interrupted or self.problem ~= nil or self.result.stopped ~= nil and not self.reruns
 end
 
+--- After a stop for money, the kept pages are still handled, so that the output has all that was paid for.
 ---@private
----@return boolean
-function Crawl:has_all_rows()
-  local feeder = self.feeder
-  return feeder.done == true and not feeder.rows[1] and self.passed.size == 0
-    and not self.rows:has_offers(not feeder.problem)
-end
-
---- Whether the input has come to its end, and `rows` has had all of it.
----@private
----@return boolean
-function Crawl:has_taken_input()
-  return self.feeder:has_ended() and self.passed.size == 0
-end
-
---- The rows to offer next. It passes none that other workers could do, whose place counts, or that may be replayed.
----@private
----@param rooms? table<string, integer>
----@return su.Link[]
-function Crawl:take_rows(rooms)
-  local is_catching_up = self.reruns and self.rows.count < self.rows_read_before
-  if not rooms and self.passed.size == 0 or self.job.is_shared or self.recipe.max_pages or is_catching_up then
-    return self.feeder:take()
+---@return integer new
+---@return integer replays
+function Crawl:wanted()
+  if self:is_halted() then
+    return 0, 0
   end
-  local ready = self.passed:take_back(rooms)
-  self.passed:sort_out(demand.may_read(self) and self.feeder:take() or {}, rooms, ready)
-  return ready
+  local room = self.batch:room() - self.handlers.unfinished
+  local most = math.max(1, math.min(MOST_REPLAYS, math.floor(REPLAY_BYTES / self.batch.page_bytes)))
+  local replays = math.max(0, math.min(most, most + room))
+  if self.result.stopped or self.job.options.replay or self.recipe.max_pages and self.replaying > 0 then
+    return 0, replays
+  end
+  return math.max(0, room), replays
 end
 
---- Whether the job has all that it needs of this input.
----@private
----@return boolean
-function Crawl:has_ended_input()
-  return self:has_all_rows() and not self.feeder.problem or self.step.full
+--- How many visits each site may get, and how many any other. Nil is no limit.
+---@return table<string, integer>?
+---@return integer?
+function Crawl:site_rooms()
+  local rooms, others = self.batch:site_room()
+  for site in pairs(self.sites_given_up) do
+    rooms = rooms or {}
+    rooms[site] = 0
+  end
+  return rooms, others
 end
 
 --- Commits what has happened, offers rows, and starts what there is room for.
 ---@private
 ---@param only_offer? boolean
 function Crawl:sync(only_offer)
-  local job, feeder, rows = self.job, self.feeder, self.rows
+  local job, intake = self.job, self.intake
   local work = job:work_of(self.note.number)
-  local want, want_replays = demand.visits(self)
-  local rows_may_come = not (self:has_all_rows() or job.output.holds_pages)
-  local has_ended, input_ended = self:has_ended_input(), self:has_taken_input()
-  work.site_room, work.other_site_room = demand.by_site(self)
-  work.offers = rows:offers(demand.rows(self, want) and self:take_rows(work.site_room) or {}, input_ended)
-  work.rows_read = rows.count + self.passed.size
-  work.input = rows.count > 0 and { id = feeder.name, ended = has_ended } or nil
+  local want, want_replays = self:wanted()
+  local rows_may_come = not (intake:is_exhausted() or job.output.holds_pages)
+  work.site_room, work.other_site_room = self:site_rooms()
+  intake:offer(work, want)
   work.max_pages = self.recipe.max_pages
   work.want = only_offer and 0 or want
   work.want_replays = job.resumed and (only_offer and 0 or want_replays) or nil
   self.step = job:sync(self.note.number)
   self:stand_still_if_closed()
-  rows:resolve(work.offers, self.step.conflicts)
-  self.has_told_end = work.input == nil or work.input.ended
-  self.result.duplicates = rows.repeats
+  intake.rows:resolve(work.offers, self.step.conflicts)
+  self.result.duplicates = intake.rows.repeats
   self.result.unfinished = self.step.unfinished
   for _, claim in ipairs(self.step.claims) do
     self:begin(claim, self.keeps_pages or rows_may_come or claim.is_shared == true)
@@ -284,15 +270,9 @@ function Crawl:has_work()
   local work = job:work_of(self.note.number)
   if work.outcomes[1] or work.returns[1] or job.is_shared and job.kept:has_unsaved() then
     return true
-  elseif self.rows:has_offers(self:has_taken_input()) then
-    return true
-  elseif job.is_shared and not self.has_told_end and self:has_ended_input() then
-    return true
   end
-  local want, want_replays = demand.visits(self)
-  local has_rows = self.feeder.rows[1] ~= nil and demand.may_read(self)
-    or self.passed.size > 0 and self.passed:has_ready((demand.by_site(self)))
-  return want > 0 and step.waiting > 0 or want_replays > 0 and step.replays > 0 or has_rows and demand.rows(self, want)
+  local want, want_replays = self:wanted()
+  return want > 0 and step.waiting > 0 or want_replays > 0 and step.replays > 0 or self.intake:has_news(want)
 end
 
 --- Asked when nothing is left to do for now.
@@ -303,30 +283,23 @@ function Crawl:is_over()
     return false
   elseif self:is_halted() then
     return true
-  end
-  local has_input = self.feeder.done or not demand.may_read(self)
-    or not demand.rows(self, math.max(1, (demand.visits(self))))
-  if not (has_input and self.job.is_shared) then
-    return has_input
+  elseif self.intake:is_waiting((self:wanted())) then
+    return false
+  elseif not self.job.is_shared then
+    return true
   end
   local rows_may_come = self.step.input == "being read" and not self.feeder.problem
   return self.step.unfinished == 0 and not rows_may_come or next(self.sites_given_up) ~= nil
-end
-
---- Kept pages are handled in their first order only if the rows that were there then are there again.
----@private
-function Crawl:catch_up()
-  while self.reruns and self.rows.count < self.rows_read_before and self.feeder.rows[1] and not self:is_halted() do
-    self:sync(true)
-    Handlers.give_way()
-  end
 end
 
 ---@private
 function Crawl:loop()
   local batch, handlers, job = self.batch, self.handlers, self.job
   local on_change = scheduler.waker(batch)
-  self:catch_up()
+  while self.intake:is_catching_up() and self.feeder.rows[1] and not self:is_halted() do
+    self:sync(true)
+    Handlers.give_way()
+  end
   self:sync()
   while true do
     self:stand_still_if_closed()
@@ -346,7 +319,7 @@ function Crawl:loop()
     if handlers.arrived.size == 0 and not self:has_work() then
       if self:is_over() then
         return
-      elseif demand.visits(self) > 0 then
+      elseif self:wanted() > 0 then
         job.store:watch(self.note.number, on_change)
       end
       if not batch.values then
@@ -381,9 +354,7 @@ function Crawl:find_in_job()
   }, recipe.keep_pages ~= false, recipe.rerun ~= false)
   self.keeps_pages = job.kept.keep_all and recipe.keep_pages ~= false
   self.links:resume(self.note, job.is_shared)
-  self.rows = Rows.new(job, self.links, self.note.number)
-  self.passed = PassedRows.new(job, self.note.number)
-  self.rows_read_before = job.is_shared and 0 or (job.store --[[@as su.SqliteStore]]):rows_read(self.note.number)
+  self.intake = Intake.new(self, self.note.number)
   job.destination.columns = recipe.columns or feeder:leading_columns()
   if self.client.budget and job.is_shared then
     self.client.budget.allowance = (job.store --[[@as su.RedisStore]]):allowance()
@@ -404,15 +375,15 @@ function Crawl:complete()
     self:stop_for("input")
   end
   job.destination.columns = self.recipe.columns or self.feeder:leading_columns()
-  job.input_unread = job.input_unread or not (job.is_shared or self:has_ended_input())
-  job.rows_edited = job.rows_edited + self.rows.edited
+  job.input_unread = job.input_unread or not (job.is_shared or self.intake:is_complete())
+  job.rows_edited = job.rows_edited + self.intake.rows.edited
   if job.options.replay then
     job.pages_missing = job.pages_missing + self.step.unfinished
   end
   if job.is_shared then
     job.pages_not_replayed = job.store:status().done - job.pages
   end
-  if not self.keeps_pages and self.step.unfinished == 0 and self:has_all_rows() and not job.options.replay then
+  if not self.keeps_pages and self.step.unfinished == 0 and self.intake:is_exhausted() and not job.options.replay then
     job.store:drop_spare_pages(self.note.number)
   end
 end
