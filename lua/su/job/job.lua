@@ -1,14 +1,12 @@
 --- A job: the answers that were paid for, the state of its crawls, and an output that is kept in step with them.
-local Crawls = require "su.job.crawls"
 local Destination = require "su.formats.destination"
-local Kept = require "su.job.kept"
 local Scope = require "su.job.scope"
-local Stalls = require "su.job.stalls"
 local counters = require "su.request.counters"
 local errors = require "su.errors"
 local guard = require "su.job.output.guard"
 local json = require "su.json"
 local native = require "su.native.os"
+local opening = require "su.job.opening"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
 local stores = require "su.job.store"
@@ -61,7 +59,7 @@ local tasks = require "su.runtime.tasks"
 ---@field status? su.JobStatus After closing.
 ---@field failures? su.Failures After closing.
 ---@field old_output_stays? string After closing: why.
----@field private files? su.JobFiles
+---@field files? su.JobFiles
 ---@field private pending table<integer, su.Work> What each crawl's next step will commit.
 ---@field private broken? any A commit has failed, so the output and the store may be out of step.
 ---@field private scratch? su.Counts
@@ -72,136 +70,10 @@ Job.__index = Job
 local EARLIER_PAGES =
   "the handlers of %d pages ran in another run and not in this one, so what the script has collected lacks them"
 
----@private
----@param store su.Store
----@param durable boolean
-function Job:use_store(store, durable)
-  self.store = store
-  self.crawls = Crawls.new(store, self.command)
-  self.kept = Kept.new {
-    store = store,
-    options = self.options,
-    run_id = self.id,
-    durable = durable,
-    save = function()
-      self:commit(nil, stores.no_work(), true)
-    end,
-  }
-end
-
---- Opens the store, and saves in it what a killed run left in the inbox.
----@private
----@param files su.JobFiles
-function Job:recover(files)
-  local store = files:open_store()
-  self:use_store(store, true)
-  local released = store:inbox_released()
-  for _, entry in ipairs(files.entries) do
-    if entry.serial > released then
-      self.kept:recover(entry)
-    end
-  end
-  local work = stores.no_work()
-  local settled = self.kept:prepare(work, true)
-  store:sync(nil, work)
-  self.kept:committed(settled)
-  files.entries = {}
-  files.inbox:clear()
-end
-
----@private
----@param path string
-function Job:open_files(path)
-  local given = self.options
-  local kind, _, inode = native.stat(path)
-  if kind and inode == select(3, native.stat(self.destination.path or "")) or path == self.destination.path then
-    options.misuse("the store and the output must be two files")
-  end
-  local files = require("su.job.files").lock(path, self.destination)
-  local has_output = self.destination:has_content()
-  self.files = files
-  self.resumed = files:exist() and not given.fresh
-  if given.replay and not self.resumed then
-    options.misuse(("there is no job at %s to replay"):format(path))
-  elseif has_output and not (self.resumed or given.fresh) then
-    guard.refuse(self.destination, "already exists")
-  elseif given.fresh and (has_output or files:exist()) then
-    -- A file that the user has named is replaced only if it opens as a job.
-    if files.entries[1] or given.store and files:exist() then
-      self:recover(files)
-      self.store:close()
-    end
-    files:begin_fresh()
-  elseif not files:exist() then
-    files.entries = {} -- of a job that was deleted
-  end
-  self:recover(files)
-  self.stalls = Stalls.open(self.store, self.command, files.stuck_on, given.retry_failed or given.refetch_failed)
-  files.inbox:start((self.store --[[@as su.SqliteStore]]):inbox_released())
-  self.kept.inbox = files.inbox
-end
-
 --- Whether --fresh is still waiting for the first new page.
 ---@return boolean
 function Job:is_on_trial()
   return self.files ~= nil and self.files.is_on_trial == true
-end
-
---- A job is of the simulator or of the real API, and of `fetch` or of a script.
----@private
----@param name string
----@param wanted string
----@param complaint string
-function Job:check_note(name, wanted, complaint)
-  local known = self.store:note(name)
-  if known and known ~= wanted then
-    guard.refuse(self.destination, complaint .. known)
-  end
-end
-
----@private
----@return string realm
----@return string writer
-function Job:kind()
-  return self.run.simulator and "the simulator" or "the real API", self.options.is_fetch and "fetch" or "a script"
-end
-
----@private
-function Job:open_parts()
-  local given, destination = self.options, self.destination
-  local output = "rewritten"
-  if self.is_shared then
-    if given.replay then
-      options.misuse("a job in Redis keeps a page only until its handler has succeeded, so it cannot be replayed")
-    end
-    local store = stores.open(given.store) --[[@as su.RedisStore]]
-    self:use_store(store, true)
-    store:join(given.fresh)
-    self.stalls = Stalls.open(store)
-    output = "exported"
-  else
-    local path = given.store or destination.path and Destination.job_path(destination.path)
-    if path then
-      self:open_files(path)
-    end
-    if not destination.path then
-      output = "stream"
-    elseif given.is_fetch then
-      output = "appended"
-    end
-  end
-  if self.store then
-    local realm, writer = self:kind()
-    self:check_note("realm", realm, "holds pages from ")
-    if not self.is_shared then
-      self:check_note("writer", writer, "was written by ")
-    end
-  end
-  self.had_output = destination:has_content()
-  self.output = require("su.job.output." .. output).open(self)
-  if self.files then
-    self.kept.keep_all = not self.output.holds_pages
-  end
 end
 
 ---@param run su.Run
@@ -225,7 +97,7 @@ function Job.open(run, given)
     rows_edited = 0,
     rows_without_page = 0,
   }, Job)
-  local fine, problem = pcall(self.open_parts, self)
+  local fine, problem = pcall(opening.open, self)
   if not fine then
     self:release(true)
     error(problem, 0)
@@ -234,23 +106,14 @@ function Job.open(run, given)
   return self
 end
 
---- The job is about to get its first crawl or request. Without a place of its own, it gets a temporary one.
+--- The job is about to get its first crawl or request.
 ---@private
 function Job:use()
   if self.is_used then
     return
   end
   self.is_used = true
-  if self.store then
-    local realm, writer = self:kind()
-    self.store:set_note("realm", realm)
-    self.store:set_note("writer", writer)
-  elseif self.options.replay then
-    options.misuse("--replay needs the job's -o FILE or --store FILE")
-  else
-    self:use_store(stores.open(""), false)
-    self.stalls = Stalls.open(self.store)
-  end
+  opening.use(self)
 end
 
 ---@return su.Counts
@@ -379,7 +242,6 @@ function Job:try_commit(number, work, everything)
   return step
 end
 
----@private
 ---@param number? integer
 ---@param work su.Work
 ---@param everything? boolean Saves every answer, even one that its handler may yet make needless.
