@@ -122,3 +122,20 @@ describe("a fleet #binary", function()
     assert.at_most(40, stats.billed_twice)
   end)
 end)
+
+describe("a worker with several crawls #binary", function()
+  it("is woken for each of them, and finishes nested ones after a stop", function()
+    local sim, store = servers.sim(), servers.redis().url .. "#job"
+    local recipe = system.write("nested.lua", [[
+      local su = require "su"
+      local function emit(page) su.emit { url = page.url } end
+      su.crawl { start = su.input(arg[1]), handlers = { start = function(page)
+        su.crawl { start = { page.url .. "/x", page.url .. "/y" }, handlers = { start = emit } }
+        emit(page)
+      end } }]])
+    local words = { "--concurrency", 10, "--store", store, "-o", "out.jsonl", recipe, jobs.list(8) }
+    assert.equal(4, sim:run(system.words({ "--max-credits", 12 }, words)).code)
+    assert.equal(0, sim:run(words).code)
+    assert.same({ { ok = 24 }, 24 }, { jobs.outcomes(system.read(system.path("out.jsonl"))), sim:stats().billed })
+  end)
+end)
