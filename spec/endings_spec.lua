@@ -113,3 +113,21 @@ describe("an ending #binary", function()
     assert.same({ 0, { ok = 1 }, 1 }, { sim:run(words).code, output(), sim:stats().requests })
   end)
 end)
+
+describe("plain Lua with a cache", function()
+  for name, ending in pairs { ["break"] = "break", error = "error 'stop'", ["os.exit"] = "os.exit(0, true)" } do
+    it("keeps what is in flight after " .. name, function()
+      local sim = servers.sim { latency = 0.2, spread = 0.5 }
+      local path = system.write("each.lua", ([[
+        local urls, count = {}, 0
+        for index = 1, 40 do urls[index] = "https://a.test/" .. index end
+        for _ in require("su").client { concurrency = 10, cache = "cache.db" }:each(urls) do
+          count = count + 1
+          if count == 12 and arg[1] then %s end
+        end]]):format(ending))
+      assert.matches("waiting for the %d+ in flight", system.run { system.lua, path, "stop", env = sim:env() }:err())
+      assert.equal(0, system.run { system.lua, path, env = sim:env() }.code)
+      assert.same({ 40, 0 }, { sim:stats().billed, sim:stats().billed_twice })
+    end)
+  end
+end)

@@ -5,6 +5,7 @@ local Each = require "su.request.each"
 local Template = require "su.request.template"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
+local finalizer = require "su.util.finalizer"
 local options = require "su.util.options"
 local settings = require "su.request.settings"
 local counters = require "su.request.counters"
@@ -182,13 +183,7 @@ local function guard_of(each)
       events.defer(close)
     end
   end
-  local newproxy = rawget(_G, "newproxy")
-  if not newproxy then
-    return setmetatable({}, { __close = close, __gc = collect })
-  end
-  local proxy = newproxy(true)
-  getmetatable(proxy).__gc = collect
-  return proxy
+  return finalizer.new(collect, close)
 end
 
 --- Fetches many URLs with every slot busy, and gives `url, page, err` in order of completion.

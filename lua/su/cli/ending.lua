@@ -3,6 +3,7 @@ local Account = require "su.request.account"
 local Progress = require "su.cli.progress"
 local core = require "su.core"
 local events = require "su.runtime.events"
+local last_answers = require "su.request.last_answers"
 local outcome = require "su.cli.outcome"
 local scheduler = require "su.runtime.scheduler"
 local tasks = require "su.runtime.tasks"
@@ -60,31 +61,6 @@ local function wind_down(run, is_over)
   end
 end
 
----@return boolean
-local function has_answers_to_keep()
-  for _, account in pairs(Account.all) do
-    if account.worth_waiting_for > 0 then
-      return true
-    end
-  end
-  return false
-end
-
---- The script has ended, so no task runs meanwhile: only events are delivered.
----@param process su.Process
-local function keep_what_is_in_flight(process)
-  process.halt()
-  events.dispatch()
-  local in_flight = Progress.slots()
-  if has_answers_to_keep() and in_flight > 0 and not process.was_signalled() then
-    scheduler.report(("waiting for the %d in flight, to keep what is paid for; Ctrl-C twice quits"):format(in_flight))
-  end
-  while has_answers_to_keep() do
-    events.engine():wait()
-    events.dispatch()
-  end
-end
-
 --- Returns the exit code if the work chose one, or raised.
 ---@param run su.Run
 ---@param process su.Process
@@ -124,7 +100,8 @@ function ending.run(run, process, work)
   end
   local ran_to_end = over and not run.interrupted and not next(run.crawls)
   outcome.of(function()
-    keep_what_is_in_flight(process)
+    process.halt()
+    last_answers.await(Account.all, not process.was_signalled() and "; Ctrl-C twice quits")
   end)
   return code, ran_to_end and (code == nil or code == outcome.DONE or code == outcome.SOME_FAILED) or false
 end

@@ -6,6 +6,7 @@ local core = require "su.core"
 local counters = require "su.request.counters"
 local errors = require "su.errors"
 local events = require "su.runtime.events"
+local last_answers = require "su.request.last_answers"
 local messages = require "su.util.messages"
 local provider = require "su.request.provider"
 local scheduler = require "su.runtime.scheduler"
@@ -206,6 +207,9 @@ function Account:submit(attempt, address, site, fresh_connection)
     inbox, label = attempt.ref.kept:expect(attempt)
   end
   count_if_kept(attempt, 1)
+  if attempt.claim then
+    last_answers.await_at_close(Account.all)
+  end
   attempt.notify = on_event
   local id, spec = events.expect(attempt), attempt.template.spec
   local owner = attempt.owner --[[@as su.Request]]

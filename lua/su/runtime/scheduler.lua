@@ -34,6 +34,15 @@ local scheduler = {}
 ---@type su.Host
 scheduler.host = {}
 
+--- Set once a program's own loop has called `su.tick`.
+scheduler.is_ticked = false
+
+--- Whether a loop of the host's drives us, which must never be blocked.
+---@return boolean
+function scheduler.has_host()
+  return scheduler.is_ticked or next(scheduler.host) ~= nil
+end
+
 --- The thread of ours that is running.
 ---@type su.Thread?
 scheduler.current = nil

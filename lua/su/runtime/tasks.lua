@@ -358,6 +358,7 @@ function tasks.tick(seconds)
   if scheduler.current then
     error("su.tick is for the host's loop; inside a task use su.sleep", 2)
   end
+  scheduler.is_ticked = true
   scheduler.step(core.now() + (seconds or 0.001))
   return scheduler.busy()
 end
