@@ -120,9 +120,9 @@ void su_redact(char *text, size_t size, const char *key) {
     for (char *found = memmem(text, size, key, length); found; found = memmem(found, end - found, key, length))
         memset(found, '*', length);
     redact_escaped(text, end, key, '\\');
-    /* URLs and HTML leave letters and digits as they are, so most keys need no further pass. */
+    /* URLs and HTML leave letters, digits and "-._" as they are, so most keys need no further pass. */
     const char *other = key;
-    while (isalnum((unsigned char)*other))
+    while (isalnum((unsigned char)*other) || *other == '-' || *other == '.' || *other == '_')
         other++;
     if (*other) {
         redact_escaped(text, end, key, '%');
