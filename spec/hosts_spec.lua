@@ -66,8 +66,8 @@ end)
 describe("a C program #binary", function()
   local build = system.bin:match("(.*)/bin/")
 
-  local function embed(sim, script)
-    return system.check { build .. "/spec/embed", script, 4, env = with_modules(sim:env(), build, "5.4") }
+  local function embed(sim, script, states)
+    return system.check { build .. "/spec/embed", script, states or 4, env = with_modules(sim:env(), build, "5.4") }
   end
 
   it("runs several states on their own threads, within one limit", function()
@@ -98,7 +98,7 @@ describe("a C program #binary", function()
       local function dispositions() return io.open("/proc/self/status"):read("a"):match("SigIgn:.-SigCgt:%s*%x+") end
       local before = dispositions()
       assert(require("su").client():fetch("https://a.test/"))
-      assert(before == dispositions())]]))
+      assert(before == dispositions())]]), 1) -- while another state closes, libcurl may ignore SIGPIPE for a moment
   end)
 end)
 

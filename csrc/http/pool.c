@@ -9,6 +9,7 @@
  */
 #include "http/pool.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -405,7 +406,11 @@ static void free_group(struct group *group) {
             finish(handle, CURLE_ABORTED_BY_CALLBACK);
     for (struct handle *handle = group->handles; handle < group->handles + HANDLES_PER_GROUP; handle++)
         curl_easy_cleanup(handle->easy.curl);
+    /* libcurl 8.14 ignores SIGPIPE in here and then restores it, so two engines at once could leave it ignored. */
+    static pthread_mutex_t cleaning = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&cleaning);
     curl_share_cleanup(group->share);
+    pthread_mutex_unlock(&cleaning);
     struct su_timers *timers = &group->pool->poller->timers;
     su_timer_set(timers, &group->settling, SU_NEVER);
     su_timer_set(timers, &group->quiet_check, SU_NEVER);
