@@ -1,8 +1,10 @@
 --- Finds a provider's data file, and reads its plans and rules.
+local BUILT_IN = require "su.providers"
 local errors = require "su.errors"
 local json = require "su.json"
 local options = require "su.util.options"
 local messages = require "su.util.messages"
+local set_of = require "su.util.set_of"
 local signs = require "su.request.signs"
 
 ---@class su.Provider
@@ -79,11 +81,9 @@ local signs = require "su.request.signs"
 
 local provider = {}
 
-local BUILT_IN = { "scrapeunblocker", "zenrows" }
-
 --- All that come with su-lua.
 ---@type table<string, true>
-provider.names = { scrapeunblocker = true, zenrows = true, direct = true }
+provider.names = set_of(table.concat(BUILT_IN, " ") .. " direct")
 
 ---@param name? string|su.Provider Without one, the first provider whose key is set.
 ---@return su.Provider
