@@ -1,6 +1,7 @@
 /* Takes each attempt from the queue, through the gate and the pool, to the event that ends it. */
 #include "account/account.h"
 
+#include "account/download.h"
 #include "account/unsent.h"
 
 #include <openssl/crypto.h>
@@ -75,11 +76,10 @@ static bool on_sending(struct su_transfer *transfer) {
     return true;
 }
 
-static void on_done(struct su_transfer *transfer) {
-    struct su_attempt *attempt = SU_OWNER(transfer, struct su_attempt, transfer);
+static void conclude(struct su_attempt *attempt) {
     struct su_account *account = attempt->account;
     const struct su_verdict *verdict = &attempt->verdict;
-    if (transfer->sent)
+    if (attempt->transfer.sent)
         attempt->seconds = su_run_clock_read(&account->poller->run_clock) - attempt->sent_at;
     su_attempt_classify(attempt, account->classifier, account->key);
     su_attempt_keep(attempt);
@@ -99,6 +99,17 @@ static void on_done(struct su_transfer *transfer) {
         account->must_decide = true;
     }
     su_attempt_finish(attempt);
+}
+
+static void on_done(struct su_transfer *transfer) {
+    struct su_attempt *attempt = SU_OWNER(transfer, struct su_attempt, transfer);
+    const struct su_envelope *envelope = su_classifier_envelope(attempt->account->classifier);
+    if (envelope && attempt->spec.takes_slot && !transfer->fault)
+        attempt->opened = su_envelope_open(envelope, &transfer->head, &transfer->body);
+    if (attempt->opened.is_link)
+        su_download_start(attempt, conclude);
+    else
+        conclude(attempt);
 }
 
 static void admit(struct su_attempt *attempt) {
@@ -329,6 +340,7 @@ struct su_account_state su_account_state(struct su_account *account) {
 
 static void destroy(struct su_account *account) {
     su_pool_free(account->pool);
+    su_download_give_up_all(account);
     account->backend->close(account->backend);
     su_classifier_free(account->classifier);
     su_queue_free(&account->queue);

@@ -126,10 +126,13 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
     struct su_answer answer = {.status = transfer->status,
                                .head = su_buffer_text(&transfer->head),
                                .body = {su_buffer_text(&transfer->body), transfer->body.size},
+                               .envelope = attempt->opened.tree,
+                               .problem = attempt->opened.problem,
                                .mode = attempt->spec.mode,
                                .target_status = attempt->spec.target_status,
                                .allowed = attempt->spec.allowed};
     su_classify(classifier, &answer, &attempt->verdict);
+    json_decref(attempt->opened.tree);
 }
 
 static struct su_span span_of(const char *text) {

@@ -48,6 +48,7 @@ struct su_attempt {
     _Atomic bool withdrawn;
 
     struct su_transfer transfer;
+    struct su_opened opened;
     struct su_slot slot;
     struct su_timer deadline; /* for max_wait while it is queued, and then for the time-out */
     struct su_timer trial_timer, probe_timer;

@@ -2,6 +2,7 @@
 #ifndef SU_CLASSIFIER_H
 #define SU_CLASSIFIER_H
 
+#include "account/envelope.h"
 #include "gate/gate.h"
 #include "http/headers.h"
 
@@ -10,7 +11,9 @@ struct su_classifier;
 struct su_answer {
     int status;
     const char *head;
-    struct su_span body;
+    struct su_span body; /* with a NUL after its end */
+    json_t *envelope;    /* which the body was taken from, or NULL */
+    const char *problem; /* why the body is no page, whatever the status; or NULL */
 
     /* What was asked for. */
     const char *mode;    /* rules may be limited to one */
@@ -33,6 +36,10 @@ struct su_classifier *su_classifier_new(const char *description);
 void su_classifier_free(struct su_classifier *classifier);
 
 bool su_classifier_reads_limit(const struct su_classifier *classifier);
+
+/* NULL if the provider sends pages as they are. */
+const struct su_envelope *su_classifier_envelope(const struct su_classifier *classifier);
+
 void su_classify(const struct su_classifier *classifier, const struct su_answer *answer, struct su_verdict *verdict);
 
 #endif

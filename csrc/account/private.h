@@ -19,6 +19,7 @@ struct su_account {
 
     struct su_classifier *classifier;
     struct su_pool *pool;
+    LIST_HEAD(, su_download) downloads;
     struct su_backend *backend;
     struct su_gate gate;
     struct su_timer review; /* when the gate is to decide again */

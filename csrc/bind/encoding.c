@@ -1,5 +1,6 @@
 /* URLs, digests and base64, each one call to libcurl or OpenSSL. */
 #include "bind/bind.h"
+#include "util/base64.h"
 
 #include <curl/curl.h>
 #include <openssl/crypto.h>
@@ -86,18 +87,24 @@ static int digest(lua_State *L) {
 static int from_base64(lua_State *L) {
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);
-    luaL_argcheck(L, size < INT32_MAX, 1, "too long");
-    unsigned char *bytes = lua_newuserdata(L, size / 4 * 3 + 3);
-    int length = EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)size);
+    char *bytes = lua_newuserdata(L, size);
+    int length = su_base64_decode(bytes, text, size);
     luaL_argcheck(L, length >= 0, 1, "not base64");
-    for (size_t i = 1; i <= 2 && length > 0 && text[size - i] == '='; i++)
-        length--;
-    lua_pushlstring(L, (const char *)bytes, length);
+    lua_pushlstring(L, bytes, length);
+    return 1;
+}
+
+static int to_base64(lua_State *L) {
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    luaL_argcheck(L, size < INT32_MAX / 2, 1, "too long");
+    unsigned char *text = lua_newuserdata(L, size / 3 * 4 + 5);
+    lua_pushlstring(L, (const char *)text, EVP_EncodeBlock(text, (const unsigned char *)bytes, (int)size));
     return 1;
 }
 
 void su_bind_encoding(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"escape", escape}, {"url_parts", url_parts}, {"digest", digest}, {"from_base64", from_base64}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"escape", escape},           {"url_parts", url_parts}, {"digest", digest},
+                                         {"from_base64", from_base64}, {"to_base64", to_base64}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

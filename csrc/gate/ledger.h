@@ -8,7 +8,7 @@
 
 #include "util/base.h"
 
-enum { SU_LEDGER_FORMAT = 2, SU_MAX_ROWS = 512, SU_MAX_SLOTS = 100000 };
+enum { SU_LEDGER_FORMAT = 3, SU_MAX_ROWS = 512, SU_MAX_SLOTS = 100000 };
 
 /* The slots of one member (a process or Lua state), or lost slots, which the API may still be counting. */
 struct su_row {
@@ -25,7 +25,7 @@ struct su_row {
 /* The error that closed or paused the account. */
 struct su_error {
     int32_t status, rule;
-    char kind[24], code[40], request_id[64], message[200];
+    char kind[24], code[64], request_id[64], message[200];
 };
 
 enum su_trust { SU_ON_TRIAL, SU_TRUSTED, SU_CLOSED };
@@ -80,7 +80,7 @@ struct su_ledger {
     struct su_row rows[SU_MAX_ROWS];
 };
 
-_Static_assert(offsetof(struct su_ledger, rows) == 872 && sizeof(struct su_row) == 40,
+_Static_assert(offsetof(struct su_ledger, rows) == 920 && sizeof(struct su_row) == 40,
                "other processes read these bytes: a new layout needs a new SU_LEDGER_FORMAT");
 
 /* Only the rows in use are stored, copied and compared. */

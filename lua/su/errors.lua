@@ -36,13 +36,14 @@ local Error = {}
 ---@field trouble? "site"|"unclear" Whose trouble it is when nearly every request has it.
 ---@field transient? boolean
 
-local errors = { CHALLENGE = "challenge_page", EMPTY_SHELL = "empty_shell" }
+local errors = { CHALLENGE = "challenge_page", EMPTY_SHELL = "empty_shell", BAD_ENVELOPE = "bad_envelope" }
 
 --- For the codes that are our own.
 ---@type table<string?, string>
 errors.hints_by_code = {
-  [errors.CHALLENGE] = "A dearer route (--routes all) or another proxy_country may get past it; err.body has it.",
+  [errors.CHALLENGE] = "A dearer route (--routes all) or another country may get past it; err.body has it.",
   [errors.EMPTY_SHELL] = "Allow a browser with routes (--routes all), or wait for what the page loads.",
+  [errors.BAD_ENVELOPE] = "It is paid for; err.body has what came. Quote the request id to the vendor's support.",
   robots = "The site asks robots to stay away from it. If you have its consent, set robots = false (--no-robots).",
 }
 
@@ -59,7 +60,7 @@ errors.kinds = {
   invalid_request = { "Mend the URL or the parameters; the same request will fail again.", outcome = "ban_risk" },
   forbidden = { "The vendor will not fetch this. Leave it out, or ask support.", outcome = "ban_risk" },
   blocked = {
-    "Try another proxy_country, a dearer setting, or again in a few minutes.", transient = true, trouble = "site",
+    "Try another country, a dearer setting, or again in a few minutes.", transient = true, trouble = "site",
   },
   unexpected = { "Look at err.body. Mend expect if the page is good; else allow dearer ways with routes." },
   not_found = { "The page or its host does not exist. Take it off the list." },

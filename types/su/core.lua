@@ -55,6 +55,7 @@
 ---@field billed? boolean|"maybe"
 ---@field credits? number
 ---@field cost? number
+---@field too_low? number The cap that a budget set, and that the API has refused.
 ---@field cached? boolean
 ---@field content_type? string Where the request decides it.
 ---@field final_url? string This and the next two are set only by a provider's `send`.
@@ -121,6 +122,7 @@
 ---@field url_parts fun(url: string, ...: string): ...: any
 ---@field digest fun(text: string): string
 ---@field from_base64 fun(text: string): string
+---@field to_base64 fun(bytes: string): string
 ---@field json_decode fun(text: string, array_mark: table, make_int64?: function): any, string?
 ---@field json_encode fun(value: any, array_mark: table, as_record?: boolean): string, boolean
 local core

@@ -12,7 +12,8 @@ commands.list = {
   { "shell", "Try Lua on a page, at a prompt." },
   { "export", "Write the whole output of a job that is in Redis." },
   { "usage", "Show the account's plan and quota." },
-  { "sim", "Serve a simulator of both APIs on loopback." },
+  { "check-provider", "Check a provider's file, on loopback." },
+  { "sim", "Serve a simulator of the APIs on loopback." },
   { "completion", "Print the completion script for bash or zsh." },
 }
 
@@ -26,7 +27,7 @@ end
 ---@return table command Its module.
 ---@return table parser
 function commands.load(name)
-  local command = require("su.cli." .. name)
+  local command = require("su.cli." .. name:gsub("%-", "_"))
   local parser = argparse("su-lua " .. name, commands.descriptions[name]):help_max_width(100)
   command.define(parser)
   return command, parser

@@ -60,7 +60,11 @@ return function(sources, client)
     end
   end
   most = math.min(most, client.settings.max_credits or math.huge)
-  if template_for().plan then
+  if most == math.huge then
+    print(("%d URLs, about %.14g credits, but some sites cost more; --max-credits sets a bound"):format(count, least))
+  elseif template_for().plan and dearest == math.huge then
+    print(("%d URLs, from %.14g credits by their routes; at most %.14g"):format(count, least, most))
+  elseif template_for().plan then
     print(("%d URLs, %.14g to %.14g credits by their routes; at most %.14g, if each is billed on all"):format(
       count, least, dearest, most))
   elseif template_for().cost.class then

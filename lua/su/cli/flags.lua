@@ -1,10 +1,12 @@
 --- The flags that several commands share, and what they set.
+local BUILT_IN = require "su.providers"
+
 local flags = {}
 
 --- Each is its spelling, the name of its value if it takes one, and its help.
 local GROUPS = {
   client = {
-    { "--provider", "NAME", "scrapeunblocker, zenrows or direct (default: the one whose key is set)." },
+    { "--provider", "NAME", table.concat(BUILT_IN, ", ") .. ", direct, or FILE.lua (default: by the key)." },
     { "--plan", "NAME", "Your plan, which sets the limit." },
     { "--concurrency", "N", "The limit itself. With neither, it is found." },
     { "-p --param", "NAME=VALUE", "A parameter of the vendor's; repeatable.", many = true },
@@ -134,6 +136,13 @@ local function load_policy(path)
   return policy
 end
 
+--- A file of the user's is loaded, and stands for the name that it gives.
+---@param word? string
+---@return string?
+function flags.provider_named(word)
+  return word and word:find("%.lua$") and require("su.request.provider").load(word).name or word
+end
+
 ---@param args table
 ---@param process su.Process
 ---@return { url: string, key: string }
@@ -153,6 +162,7 @@ end
 ---@return su.Run
 function flags.start_run(args, process)
   local settings = require "su.request.settings"
+  args.provider = flags.provider_named(args.provider)
   ---@type table<string, any>
   local defaults = {
     provider = args.provider,

@@ -14,7 +14,6 @@ local messages = require "su.util.messages"
 ---@field start_simulator fun(...: string): string
 
 local EPILOG = [[
-Keys come from SCRAPEUNBLOCKER_KEY or ZENROWS_API_KEY.
 Exit codes: 0 all done; 1 script error; 2 wrong usage or unreadable input;
 3 some requests failed; 4 stopped by the account or the budget; 130 interrupted.
 "su-lua COMMAND --help" lists a command's flags.]]
@@ -96,15 +95,16 @@ local function show_overview(words)
     return 0
   end
   local asked = words[1] == "--help" or words[1] == "-h"
-  local lines = { "Usage: su-lua COMMAND [FLAG...]\n\nScrapes through ScrapeUnblocker and ZenRows.\n\nCommands:" }
+  local lines = { "Usage: su-lua COMMAND [FLAG...]\n\nScrapes through paid APIs.\n\nCommands:" }
   for _, command in ipairs(commands.list) do
-    lines[#lines + 1] = ("   %-10s %s"):format(command[1], command[2])
+    lines[#lines + 1] = ("   %-14s %s"):format(command[1], command[2])
   end
   local parser = argparse("su-lua"):add_help(false):help_max_width(100)
   flags.define(parser, "client", "output", "job")
   lines[#lines + 1] = parser:get_help():match("\nOptions:.*"):gsub("Options", "Flags of run and fetch", 1)
   local stream = asked and io.stdout or io.stderr
-  stream:write(table.concat(lines, "\n"), "\n\n", EPILOG, "\n")
+  local keys = "Keys come from " .. require("su.request.provider").key_variables() .. ".\n"
+  stream:write(table.concat(lines, "\n"), "\n\n", keys, EPILOG, "\n")
   return asked and 0 or 2
 end
 

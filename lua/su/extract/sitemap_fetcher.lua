@@ -6,11 +6,6 @@ local options = require "su.util.options"
 local sniff = require "su.formats.sniff"
 local tasks = require "su.runtime.tasks"
 
---- The parameters that say from where a request is made. A browser or a format would alter the body.
-local ROUTING = {
-  proxy_country = true, premium_proxy = true, mode = true, session = true, session_id = true, original_status = true,
-}
-
 --- Sitemaps are no pages of the output, and the reader of the sitemaps deals with their failures.
 ---@type su.ScopeOwner
 local NO_OWNER = { request_started = function() end, request_ended = function() end }
@@ -31,7 +26,7 @@ local NO_OWNER = { request_started = function() end, request_ended = function() 
 local Fetcher = {}
 Fetcher.__index = Fetcher
 
---- What su-lua does not know is left in, since the site may need it.
+--- A browser or a format would alter the body. What su-lua does not know is left in, since the site may need it.
 ---@param settings su.Settings
 ---@param given? table
 ---@return table
@@ -39,7 +34,7 @@ local function only_routing(settings, given)
   local known = settings.provider.endpoints.fetch.params or {}
   local params = {}
   for name, value in pairs(given or {}) do
-    if ROUTING[name] or not known[name] then
+    if not known[name] or known[name].routing then
       params[name] = value
     end
   end

@@ -5,7 +5,7 @@ local set_of = require "su.util.set_of"
 
 local FLAG = { type = "boolean" }
 local SECONDS = { type = "integer", min = 0, effort = true }
-local COUNTRY = { type = "country" }
+local COUNTRY = { type = "country", means = "country", routing = true }
 
 local ELEMENT = "selector selector_type timeout_ms"
 local ACTIONS = {
@@ -139,12 +139,13 @@ return {
         steps = { type = "array", check = check_steps, acts = true },
         session = {
           type = "string", max = 64, pattern = "^[%w_.-]+$", expected = "1 to 64 of A-Z a-z 0-9 _ . -", effort = true,
+          own = true, routing = true,
         },
         refresh_rules = FLAG,
         rules_hint = { type = "string" },
-        time_sleep = SECONDS,
+        time_sleep = { type = "integer", min = 0, effort = true, means = "wait", unit = 1000 },
         method = { type = "string", effort = true },
-        value = { type = "string", effort = true },
+        value = { type = "string", effort = true, means = "wait_for", with = { method = "css" } },
         method_timeout = SECONDS,
       },
       check = check_formats,

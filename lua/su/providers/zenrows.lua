@@ -1,20 +1,22 @@
 --- ZenRows' Universal Scraper API. docs/providers.md explains the fields.
+local first_set = require("su.request.params").first_set
 
 local FLAG = { type = "boolean" }
 local EFFORT = { type = "boolean", effort = true }
 local PIXELS = { type = "integer", min = 1, effort = true }
 
+---@type table<string, su.Param>
 local PARAMS = {
-  mode = { type = "string", one_of = { "auto" }, effort = true },
-  js_render = EFFORT,
-  premium_proxy = EFFORT,
-  proxy_country = { type = "country", lower = true },
-  session_id = { type = "integer", min = 0, effort = true },
-  custom_headers = FLAG,
-  original_status = EFFORT,
+  mode = { type = "string", one_of = { "auto" }, effort = true, own = true, routing = true },
+  js_render = { type = "boolean", effort = true, means = "browser" },
+  premium_proxy = { type = "boolean", effort = true, means = "premium", routing = true },
+  proxy_country = { type = "country", lower = true, means = "country", routing = true },
+  session_id = { type = "integer", min = 0, effort = true, own = true, routing = true },
+  custom_headers = EFFORT,
+  original_status = { type = "boolean", effort = true, routing = true },
   allowed_status_codes = { type = "list", item = { type = "integer", min = 100, max = 599 } },
-  wait = { type = "integer", min = 0, max = 30000, effort = true },
-  wait_for = { type = "string", effort = true },
+  wait = { type = "integer", min = 0, max = 30000, effort = true, means = "wait" },
+  wait_for = { type = "string", effort = true, means = "wait_for" },
   js_instructions = { type = "array", acts = true },
   block_resources = {
     type = "list",
@@ -50,24 +52,12 @@ local PARAMS = {
   screenshot_quality = { type = "integer", min = 1, max = 100 },
   window_width = PIXELS,
   window_height = PIXELS,
-  device = { type = "string", one_of = { "desktop", "mobile" } },
+  device = { type = "string", one_of = { "desktop", "mobile" }, means = "device" },
 }
 
 ---@param params table
----@param names string[]
----@return string?
-local function first_given(params, names)
-  for _, name in ipairs(names) do
-    if params[name] then
-      return name
-    end
-  end
-end
-
----@param params table
----@param options su.RequestOptions
 ---@return string? problem
-local function check(params, options)
+local function check(params)
   local auto = params.mode == "auto"
   if auto and (params.js_render or params.premium_proxy) then
     return 'mode = "auto" chooses js_render and premium_proxy itself; leave them out'
@@ -75,16 +65,12 @@ local function check(params, options)
     -- The API rejects them even as false.
     params.js_render, params.premium_proxy = nil, nil
   end
-  if options.headers and next(options.headers) then
-    params.custom_headers = true
-  end
 
-  local rendered = first_given(params, { "js_instructions", "json_response", "screenshot", "wait_for" })
-    or (params.wait or 0) > 0 and "wait"
-  local browser_only = first_given(params, { "block_resources", "window_width", "window_height" })
+  local rendered = first_set(params, { "js_instructions", "json_response", "screenshot", "wait_for", "wait" })
+  local browser_only = first_set(params, { "block_resources", "window_width", "window_height" })
     or params.response_type == "pdf" and 'response_type = "pdf"'
   local pictured =
-    first_given(params, { "screenshot_fullpage", "screenshot_selector", "screenshot_format", "screenshot_quality" })
+    first_set(params, { "screenshot_fullpage", "screenshot_selector", "screenshot_format", "screenshot_quality" })
   if not params.js_render and (browser_only or rendered and not auto) then
     return (browser_only or rendered) .. " needs js_render = true"
   elseif params.proxy_country and not (params.premium_proxy or auto) then
@@ -121,7 +107,7 @@ local RESPONSE_TYPES = {
 ---@param params table
 ---@return string?
 local function content_type(params)
-  if first_given(params, JSON_OUTPUTS) then
+  if first_set(params, JSON_OUTPUTS) then
     return "application/json"
   elseif params.screenshot then
     return params.screenshot_format == "jpeg" and "image/jpeg" or "image/png"
@@ -133,6 +119,7 @@ end
 local SCRAPE = {
   method = "GET",
   methods = { GET = true, POST = true, PUT = true },
+  target_headers = { switch = "custom_headers" },
   path = "/",
   subject = "url",
   params = PARAMS,

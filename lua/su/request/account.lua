@@ -11,6 +11,7 @@ local messages = require "su.util.messages"
 local provider = require "su.request.provider"
 local scheduler = require "su.runtime.scheduler"
 local totals = require "su.request.totals"
+local wire = require "su.request.wire"
 
 local NONE = {}
 
@@ -28,6 +29,7 @@ local OVERDUE_IN_OUTAGE = 21
 ---@field number integer Among the attempts of its request.
 ---@field claim? su.Claim Through it the answer goes to the cache, and to the identical requests that wait.
 ---@field reservations? su.Reservation[]
+---@field cap? number The most that the API may bill, where a budget has to tell it that.
 ---@field ref? su.KeptRef Where the job keeps a paid answer.
 ---@field handle? lightuserdata Valid until the answer has come.
 ---@field sender? su.Sender In its place, if the provider has `send`.
@@ -162,7 +164,7 @@ end
 local function settle(attempt, answer)
   local account, client, template = attempt.account, attempt.client, attempt.template
   local source = template.settings.provider
-  local spent = answers.price(answer, template, source)
+  local spent = answers.price(answer, template, source, attempt.cap)
   if answer.sent and template.spec.takes_slot then
     count(client.counters, answer)
     if answer.kind and errors.stops_work(answer.kind) then
@@ -176,7 +178,7 @@ local function settle(attempt, answer)
   end
   answers.label(answer, template)
   for _, reservation in ipairs(attempt.reservations or NONE) do
-    reservation.budget:settle(reservation, spent, answer.billed == true and not answer.kind)
+    reservation.budget:settle(reservation, spent, answer.billed == true and not answer.kind, answer.too_low)
   end
   if attempt.ref then
     attempt.ref.kept:answered(attempt.ref, { answer = answer, source = source, attempts = attempt.number })
@@ -241,6 +243,9 @@ function Account:submit(attempt, address, site, fresh_connection)
     return
   end
   local id, spec = events.expect(attempt), attempt.template.spec
+  if attempt.template.sent then
+    address, spec = wire.of_attempt(attempt, address)
+  end
   local owner = attempt.owner --[[@as su.Request]]
   attempt.handle = core.submit(self.engine, self.handle, id, spec, address, site, fresh_connection, inbox, label,
     owner:patient_since(), owner.variant, owner.repeated)

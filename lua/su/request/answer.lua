@@ -37,6 +37,8 @@ local provider = require "su.request.provider"
 
 local answers = {}
 
+local NONE = {}
+
 local ANY_CASE = {
   __index = function(headers, name)
     return type(name) == "string" and rawget(headers, name:lower()) or nil
@@ -55,11 +57,35 @@ local function parse_headers(head)
 end
 
 ---@param head string
----@param name? string
+---@param name? string|string[] Of several, the highest counts.
 ---@return number?
 local function amount(head, name)
+  if type(name) == "table" then
+    local highest
+    for _, each in ipairs(name) do
+      local number = amount(head, each)
+      highest = number and math.max(number, highest or 0) or highest
+    end
+    return highest
+  end
   local number = name and tonumber(core.header(head, name) or "")
   return number and number >= 0 and number < math.huge and number or nil
+end
+
+--- The API's limit, and how much of it is free. The lowest of several holds.
+---@param head string
+---@param names su.HeaderNames
+---@return number? limit
+---@return number? remaining
+local function slots_of(head, names)
+  local limit, remaining = amount(head, names.limit), amount(head, names.remaining)
+  for _, pair in ipairs(names.slots or NONE) do
+    local used, unused = amount(head, pair.used), amount(head, pair.remaining)
+    if used and unused then
+      limit, remaining = math.min(used + unused, limit or math.huge), math.min(unused, remaining or math.huge)
+    end
+  end
+  return limit, remaining
 end
 
 --- Few scripts read the headers, so they are parsed when first asked for.
@@ -85,18 +111,19 @@ function answers.failure_billed(answer, source)
     return credits > 0
   elseif answer.lost then
     return "maybe"
-  elseif answer.code == errors.CHALLENGE and answer.rule == 0 then
+  elseif (answer.code == errors.CHALLENGE or answer.code == errors.BAD_ENVELOPE) and answer.rule == 0 then
     return true -- the API took it for a page
   end
   return (source.rules[answer.rule] or {}).billed or false
 end
 
---- Fills in `billed`, `credits`, `cost` and `content_type`.
+--- Fills in `billed`, `credits`, `cost`, `content_type` and `too_low`.
 ---@param answer su.Answer
 ---@param template su.Template
 ---@param source su.Provider
+---@param cap? number What the budget has told the API.
 ---@return number spent The most that it has cost.
-function answers.price(answer, template, source)
+function answers.price(answer, template, source, cap)
   local endpoint = template.endpoint
   local head = answer.head or ""
   local credits = amount(head, source.headers.credits)
@@ -117,7 +144,10 @@ function answers.price(answer, template, source)
   else
     answer.credits = 0
   end
-  return answer.billed and (credits or template.cost.worst) or 0
+  if cap and cap < template.cost.worst and (source.rules[answer.rule] or NONE).over_cap then
+    answer.too_low = cap
+  end
+  return answer.billed and (credits or cap or template.cost.worst) or 0
 end
 
 --- Notes how the page was asked for, where the request alone does not tell.
@@ -147,6 +177,7 @@ function answers.page(result, url, template)
   local answer, source = result.answer, result.source --[[@as su.Provider]]
   local head = answer.head or ""
   local names = source.headers
+  local limit, remaining = slots_of(head, names)
   return setmetatable({
     url = url,
     final_url = answer.final_url or core.header(head, names.final_url) or url,
@@ -163,8 +194,8 @@ function answers.page(result, url, template)
     request_id = core.header(head, names.request_id),
     content_type = content_type_of(answer, names.content_type),
     credits_remaining = names.credits_remaining and amount(head, names.credits_remaining),
-    concurrency_limit = names.limit and amount(head, names.limit),
-    concurrency_remaining = names.remaining and amount(head, names.remaining),
+    concurrency_limit = limit,
+    concurrency_remaining = remaining,
     country = names.country and core.header(head, names.country),
     cookies = names.cookies and core.header(head, names.cookies),
   }, PAGE)
@@ -244,6 +275,17 @@ local function is_retryable(answer, template, rule)
   return kind.transient == true and not rule.permanent and not would_repeat
 end
 
+--- An API may give the first status of a chain of redirects, which is not the one that failed.
+---@param answer su.Answer
+---@param source su.Provider
+---@param rule su.Rule|{}
+---@return number?
+local function target_status_of(answer, source, rule)
+  local origin = amount(answer.head or "", source.headers.origin_status)
+  local is_redirect = origin and origin >= 300 and origin < 400 and origin ~= answer.status
+  return answer.target_status or rule.target and answer.status or not is_redirect and origin or nil
+end
+
 ---@param answer su.Answer
 ---@param template su.Template
 ---@param url? string
@@ -252,8 +294,7 @@ function answers.error(answer, template, url)
   local source = template.settings.provider
   local head, body = answer.head or "", answer.body or ""
   local rule = source.rules[answer.rule] or {}
-  local target_status = answer.target_status or amount(head, source.headers.origin_status)
-    or rule.target and answer.status or nil
+  local target_status = target_status_of(answer, source, rule)
   local is_bad_page = answer.kind == "unexpected" or answer.code == errors.CHALLENGE
   local detail, message
   if not (target_status or is_bad_page) then

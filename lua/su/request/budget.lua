@@ -1,5 +1,6 @@
 --- An exact cap on credits: a request's worst cost is reserved before it is sent, and settled after. The processes
 --- that are forked after a budget was made share it.
+local Caps = require "su.request.caps"
 local Queue = require "su.util.queue"
 local events = require "su.runtime.events"
 local native = require "su.native.os"
@@ -14,7 +15,8 @@ local POLL_SECONDS = 0.02
 
 ---@class su.Reservation
 ---@field budget su.Budget
----@field credits number
+---@field template su.Template
+---@field credits number With a `cap` in its cost, the API is told that this is the most.
 ---@field class string Requests of one class are taken to cost alike.
 ---@field documented boolean Its worst cost was known beforehand.
 ---@field alone? boolean Nothing tells its cost yet, so no other request is granted until it has ended.
@@ -29,6 +31,7 @@ local POLL_SECONDS = 0.02
 ---@field private granted_lock number Shared by the processes that have requests out.
 ---@field private alone_lock number Held while a request is out alone.
 ---@field private learned table<string, number> The most that was billed, by class.
+---@field private caps su.Caps
 ---@field private engine? su.Engine The fields from here on are those of the process with this engine.
 ---@field private used number Its part of the total.
 ---@field private granted integer
@@ -63,6 +66,7 @@ function Budget.new(cap)
     granted_lock = first_lock,
     alone_lock = first_lock + 1,
     learned = {},
+    caps = Caps.new(),
   }, Budget)
 end
 
@@ -79,18 +83,25 @@ function Budget:start_in_this_process()
   self.poll = nil
 end
 
---- Raises a waiting reservation to what has been learned since it was made.
+---@private
+---@param reservation su.Reservation One that waits.
+---@param credits number
+function Budget:resize(reservation, credits)
+  self.changed = self.changed or credits > reservation.credits
+  self.wanted = self.wanted + credits - reservation.credits
+  reservation.credits = credits
+end
+
+--- Brings a waiting reservation up to what has been learned since it was made.
 ---@private
 ---@param reservation su.Reservation
 function Budget:reprice(reservation)
+  if reservation.template.cost.cap then
+    return self:resize(reservation, self.caps:wanted(reservation, self.cap - self.total:get()))
+  end
   local learned = self.learned[reservation.class]
   reservation.alone = not (learned or reservation.documented)
-  local credits = reservation.alone and self.dearest:get() or learned or 0
-  if credits > reservation.credits then
-    self.wanted = self.wanted + credits - reservation.credits
-    reservation.credits = credits
-    self.changed = true
-  end
+  self:resize(reservation, math.max(reservation.credits, reservation.alone and self.dearest:get() or learned or 0))
 end
 
 --- Takes the reservation's credits if they are there. The locks come first, so that whoever misses the credits can
@@ -127,6 +138,17 @@ function Budget:release_locks()
   end
 end
 
+--- A request that the API will hold to a cap makes do with all that is left, if that may be enough.
+---@private
+---@param reservation su.Reservation
+---@param allowed number
+---@return boolean
+function Budget:take_the_rest(reservation, allowed)
+  local rest = math.floor(math.min(allowed - self.used, self.cap - self.total:get()))
+  self:resize(reservation, math.max(math.min(rest, reservation.credits), self.caps:least(reservation)))
+  return self:take(reservation, allowed)
+end
+
 --- A reservation that does not fit waits while others are out, since a failure gives its credits back.
 ---@private
 ---@param reservation su.Reservation
@@ -143,8 +165,10 @@ function Budget:judge(reservation, allowed)
   elseif others_are_out or locks:other_holds(self.granted_lock) then
     self:poll_later()
     return "wait"
+  elseif self.granted > 0 or self.changed then
+    return "wait"
   end
-  return (self.granted > 0 or self.changed) and "wait" or "refuse"
+  return reservation.template.cost.cap and self:take_the_rest(reservation, allowed) and "grant" or "refuse"
 end
 
 ---@private
@@ -203,16 +227,19 @@ end
 
 --- Makes what `reserve` takes.
 ---@param template su.Template
----@param subject? string
+---@param site string Or a plugin's path.
 ---@param decide fun(refusal?: string)
 ---@return su.Reservation
-function Budget:reservation(template, subject, decide)
-  local cost = template.cost
-  local class = cost.class or ("%s %s %.14g"):format(template.settings.provider.name, template.name, cost.worst)
-  if template.endpoint.subject == "path" then
-    class = class .. " " .. subject
+function Budget:reservation(template, site, decide)
+  local cost, name = template.cost, template.settings.provider.name
+  local class = cost.class or ("%s %s %.14g"):format(name, template.name, cost.least or cost.worst)
+  if cost.cap or template.endpoint.subject == "path" then
+    class = class .. " " .. site
   end
-  return { budget = self, credits = cost.worst, class = class, documented = not cost.class, decide = decide }
+  local reservation =
+    { budget = self, template = template, class = class, documented = not cost.class, decide = decide }
+  reservation.credits = cost.cap and self.caps:wanted(reservation, self.cap - self.total:get()) or cost.worst
+  return reservation
 end
 
 --- Calls the reservation's `decide`, now or later.
@@ -230,8 +257,11 @@ end
 ---@param reservation su.Reservation
 ---@param spent number
 ---@param is_page boolean Only a page tells what the others of its class cost.
-function Budget:settle(reservation, spent, is_page)
-  if is_page and (spent > reservation.credits or not reservation.documented) then
+---@param too_low? number The cap that the API has refused.
+function Budget:settle(reservation, spent, is_page, too_low)
+  if reservation.template.cost.cap then
+    self.caps:learn(reservation, is_page and spent or 0, too_low)
+  elseif is_page and (spent > reservation.credits or not reservation.documented) then
     self.learned[reservation.class] = math.max(spent, self.learned[reservation.class] or 0)
   end
   if not reservation.documented then

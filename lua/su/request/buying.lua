@@ -4,6 +4,8 @@ local events = require "su.runtime.events"
 
 local buying = {}
 
+local NONE = {}
+
 ---@param request su.Request
 ---@param account su.Account
 ---@param address string
@@ -23,6 +25,9 @@ local function submit(request, account, address, site)
     id = nil, -- these two make room, since a table that grows is built anew
     handle = nil,
   }
+  for _, reservation in ipairs(request.template.cost.cap and request.reservations or NONE) do
+    request.attempt.cap = math.min(reservation.credits, request.attempt.cap or math.huge)
+  end
   if request.claim or request.reservations then
     request.claim, request.reservations = nil, nil
   end
@@ -55,9 +60,10 @@ end
 
 ---@param request su.Request
 ---@param budget su.Budget
+---@param site string
 ---@param granted fun()
-local function reserve(request, budget, granted)
-  local reservation = budget:reservation(request.template, request.subject, function(refusal)
+local function reserve(request, budget, site, granted)
+  local reservation = budget:reservation(request.template, site, function(refusal)
     if not refusal then
       return granted()
     end
@@ -83,11 +89,11 @@ local function buy(request, account, address, site)
     submit(request, account, address, site)
   end
   if own and askers and own ~= askers then
-    return reserve(request, askers, function()
-      reserve(request, own, granted)
+    return reserve(request, askers, site, function()
+      reserve(request, own, site, granted)
     end)
   end
-  reserve(request, own or askers --[[@as su.Budget]], granted)
+  reserve(request, own or askers --[[@as su.Budget]], site, granted)
 end
 
 --- Buys the page, unless an identical request that shares the cache is buying it.

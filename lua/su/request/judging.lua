@@ -125,6 +125,11 @@ function judging.judge(request, result, from)
   local answer = result.answer.kind and result.answer or take_page(request, result, from)
   if not answer then
     return log and log(template, request.subject, result.answer, "done")
+  elseif answer.too_low and answer.billed ~= true and not (from or request.batch.closed) then
+    if log then
+      log(template, request.subject, answer, "ask the budget for more")
+    end
+    return request:send()
   elseif answer ~= result.answer and from == "cached" then
     request.distrusts_cache = true
     if request.trip then

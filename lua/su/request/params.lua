@@ -12,10 +12,23 @@ local messages = require "su.util.messages"
 ---@field expected? string What `pattern` means.
 ---@field one_of? string[]
 ---@field lower? boolean A country is sent as ISO spells it, in lower case.
+---@field also? string A pattern for what is no country code, but goes for a country, in lower case.
+---@field default? any Sent unless the request says otherwise.
+---@field base64? boolean It is sent in URL-safe base64.
+---@field spread? string Each field of an object is sent as a parameter, named like "shots[%s]".
 ---@field item? su.Param Of a list, which is sent joined by commas.
 ---@field check? fun(value: table): string?
 ---@field acts? boolean It does something on the target, so the request must not run twice.
 ---@field effort? boolean It changes how the page is got, not what comes back.
+---@field routing? boolean It says from where the request is made, so a sitemap is asked for with it too.
+---@field own? boolean Another provider's parameter of this name is something else.
+---@field means? su.Meaning What another provider is asked for in its place. The rest of these fields refine that.
+---@field when? string It means that only with this value.
+---@field with? table It means that only together with these parameters.
+---@field unit? number Of a wait, in milliseconds.
+---@field xpath? boolean A selector may be XPath.
+---@field renders? boolean It means a browser too.
+---@field only_from? boolean The provider has a cheaper parameter for that meaning, which is the one to ask with.
 
 local params = {}
 
@@ -76,6 +89,8 @@ TN TO TR TT TV TW TZ UA UG UK UM US UY UZ VA VC VE VG VI VN VU WF WS YE YT ZA ZM
 function readers.country(value, spec)
   if type(value) == "string" and value:find("^%a%a$") and COUNTRIES:find(value:upper(), 1, true) then
     return spec.lower and value:lower():gsub("uk", "gb") or value
+  elseif type(value) == "string" and spec.also and value:lower():find(spec.also) then
+    return value:lower()
   end
   return nil, "a two-letter ISO country code"
 end
@@ -145,6 +160,16 @@ function params.check(given, specs, owner)
   return checked
 end
 
+---@param checked table
+---@param specs? table<string, su.Param>
+function params.add_defaults(checked, specs)
+  for name, spec in pairs(specs or {}) do
+    if checked[name] == nil then
+      checked[name] = spec.default
+    end
+  end
+end
+
 --- The checked parameters and the unchecked ones together, as the API is likely to read them.
 ---@param checked table
 ---@param extra table
@@ -178,6 +203,27 @@ local function spell(value)
   return type(value) == "string" and value or json.encode(value)
 end
 
+--- The checked parameters under the names, and in the encodings, in which they are sent.
+---@param checked table
+---@param specs? table<string, su.Param>
+---@return table
+function params.spell_out(checked, specs)
+  local sent = {}
+  for name, value in pairs(checked) do
+    local spec = specs and specs[name] or {}
+    if spec.spread then
+      for field, item in pairs(json.decode(value)) do
+        sent[spec.spread:format(field)] = item
+      end
+    elseif spec.base64 then
+      sent[name] = core.to_base64(value):gsub("[+/]", { ["+"] = "-", ["/"] = "_" })
+    else
+      sent[name] = value
+    end
+  end
+  return sent
+end
+
 --- The query, with "&" before each pair. A list of plain values repeats its name, unless its spec joins it.
 ---@param values table
 ---@param specs? table<string, su.Param>
@@ -206,6 +252,18 @@ end
 ---@return boolean
 function params.is_set(value)
   return value and value ~= json.null and value ~= "false"
+end
+
+--- The first of these parameters that asks for something, which a wait of 0 does not.
+---@param values table
+---@param names string[]
+---@return string?
+function params.first_set(values, names)
+  for _, name in ipairs(names) do
+    if values[name] and values[name] ~= 0 then
+      return name
+    end
+  end
 end
 
 return params

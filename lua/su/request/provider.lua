@@ -17,7 +17,9 @@ local signs = require "su.request.signs"
 ---@field plans table<string, integer|false>
 ---@field time_limit number Seconds after which the API has surely given up on a request.
 ---@field endpoints table<string, su.Endpoint>
----@field headers table<string, string> The API's response headers, by the field that each becomes.
+---@field headers su.HeaderNames
+---@field envelope? su.Envelope
+---@field error_fields? { code?: string, message?: string } Their paths in an error's JSON, if those are unusual.
 ---@field own_errors? { type: string, link: string }
 ---@field rules su.Rule[]
 ---@field routes? su.NamedRoute[] Cheapest first. By default one, "plain".
@@ -26,32 +28,66 @@ local signs = require "su.request.signs"
 ---@field configure? fun(settings: su.Settings, run: su.Run) Sets `key`, `base_url`, `realm` and `account_name` itself.
 ---@field send? fun(attempt: su.Attempt, url: string, site: string, inbox?: lightuserdata, label?: string): su.Sender
 
+--- The API's response headers, by what each tells. Those that an envelope adds count too.
+---@class su.HeaderNames
+---@field origin_status? string The target's status.
+---@field error_code? string
+---@field note? string An error's message, where the body has none.
+---@field credits? string|string[] What the answer has cost. Of several, the highest counts.
+---@field limit? string The account's slots.
+---@field remaining? string Those that are free.
+---@field slots? { used: string, remaining: string }[] In place of those two: pairs that add up to a limit.
+---@field site_prefix? string What stands before the names of the site's own headers.
+---@field cost? string This and the rest become the fields of a page or an error that have their names.
+---@field credits_remaining? string
+---@field request_id? string
+---@field final_url? string
+---@field content_type? string
+---@field country? string
+---@field cookies? string
+---@field recommended_endpoint? string
+
+--- The JSON in which an API wraps a page. A path is written like "result.content".
+---@class su.Envelope
+---@field body string The path of the page.
+---@field format? string The path of what says how the page is given.
+---@field base64? string[]|true The formats in which it is base64; true for always.
+---@field link? string[] The formats in which it is an address to fetch.
+---@field site_headers? string The path of the site's headers.
+---@field headers? table<string, string> The paths of what is to become a header, by its name.
+
 --- A way to ask for a page.
 ---@class su.NamedRoute
 ---@field name string
 ---@field params table
 ---@field price number Of a page, in credits.
 ---@field browser? boolean It runs the page's scripts.
----@field proxy integer How hard its addresses are to block: 0 for the user's own, 1 for data centres, 2 for homes.
+---@field proxy integer How hard its addresses are to block: 0 the user's own, 1 data centres, 2 homes, 3 more still.
 
 --- Carries out an attempt that takes more than one transfer. It calls `attempt:notify` as the engine would, and never
 --- from within `send` or `withdraw`.
 ---@class su.Sender
 ---@field withdraw fun(self: su.Sender)
 
----@alias su.Auth { header?: string, query?: string }
+---@alias su.Auth { header?: string, prefix?: string, query?: string }
 
 ---@class su.Endpoint
 ---@field method string
 ---@field methods? table<string, true> The methods that pass to the target, with a body and headers.
+---@field target_headers? su.TargetHeaders
 ---@field path? string
 ---@field subject? "url"|"keyword"|"path"
+---@field subject_param? string Its name for the API, if that is another.
+---@field subject_last? boolean It ends the query.
+---@field params_in_body? boolean The subject and the parameters are sent as a JSON object.
+---@field params_for? fun(subject: string): table? More parameters, unless the request has its own of those names.
 ---@field auth? su.Auth
 ---@field params? table<string, su.Param> Without it, any parameter goes.
 ---@field no_params? boolean A request with any parameter, the client's and `extra` included, is not valid.
 ---@field free? boolean Takes no slot and costs nothing.
 ---@field check? fun(params: table, options: su.RequestOptions): string?
 ---@field cost? fun(params: table): number? The most that it can cost, in credits, if the parameters tell.
+---@field cap? fun(params: table): string?, number? If the site sets the price: what caps it, and the least.
 ---@field highest_cost? number The most that it can cost with any parameters.
 ---@field content_type? fun(params: table): string? Of the answer, where the API makes something else of the page.
 ---@field charge? fun(body: string): number? What it did cost, where only the body says.
@@ -65,7 +101,8 @@ local signs = require "su.request.signs"
 ---@field target? boolean
 ---@field mode? string
 ---@field header? string
----@field code? string
+---@field value? string|string[] Of `header`. Here and in `code`, a star at the end stands for any text.
+---@field code? string|string[]
 ---@field starts? string
 ---@field contains? string
 ---@field field? string
@@ -77,6 +114,7 @@ local signs = require "su.request.signs"
 ---@field unstarted? boolean
 ---@field escalate? boolean
 ---@field whole_site? boolean
+---@field over_cap? boolean The price is above what the parameter named by `cap` allows.
 ---@field slows_site? boolean A 429 that concerns only the site, or the plugin.
 
 local provider = {}
@@ -93,7 +131,8 @@ function provider.find(name)
   end
   for _, candidate in ipairs(name and {} or BUILT_IN) do
     if (os.getenv(provider.find(candidate).key_variable) or ""):find("%S") then
-      name = name or candidate
+      name = candidate
+      break
     end
   end
   local module = "su.providers." .. tostring(name or BUILT_IN[1]):lower()
@@ -103,10 +142,33 @@ function provider.find(name)
   return (require(module))
 end
 
+--- Reads a provider from a file of the user's. Its name finds it from then on.
+---@param path string
+---@return su.Provider
+function provider.load(path)
+  local chunk, problem = loadfile(path, "t")
+  local source = chunk and chunk()
+  if type(source) ~= "table" or type(source.name) ~= "string" then
+    options.misuse(problem or path .. " must return a provider: a table with a name")
+  end
+  package.loaded["su.providers." .. source.name:lower()] = source
+  return source
+end
+
+--- For a message: where the built-in providers' keys come from.
+---@return string
+function provider.key_variables()
+  local variables = {}
+  for index, name in ipairs(BUILT_IN) do
+    variables[index] = provider.find(name).key_variable
+  end
+  return table.concat(variables, ", ", 1, #variables - 1) .. " or " .. variables[#variables]
+end
+
 ---@param name string
 ---@return string
 local function plain(name)
-  return (name:lower():gsub("%W", ""))
+  return (name:lower():gsub("%+", "plus"):gsub("%W", ""))
 end
 
 --- The slots of a plan, or nil for one with no fixed size.
@@ -125,6 +187,24 @@ function provider.slots(source, plan)
   options.misuse(messages.unknown(source.name .. " plan", plan, source.plans))
 end
 
+---@param value? string|string[]
+---@return string[]?
+local function as_list(value)
+  return type(value) == "string" and { value } or value --[[@as string[]?]]
+end
+
+---@param source su.Provider
+---@return table?
+local function describe_envelope(source)
+  local envelope, auth = source.envelope, source.auth or {}
+  return envelope and options.merge(envelope, {
+    site_prefix = source.headers.site_prefix or "Site-",
+    always_base64 = envelope.base64 == true,
+    key_query = (auth.query or "key") .. "=",
+    key_header = auth.header and ("%s: %s"):format(auth.header, auth.prefix or ""),
+  })
+end
+
 --- The rules as the core's classifier reads them.
 ---@param source su.Provider
 ---@return string
@@ -136,13 +216,15 @@ function provider.describe(source)
     local trouble = rule.unstarted and "api" or kind.trouble
     rules[index] = options.merge(rule, {
       status = type(rule.status) == "table" and rule.status or { rule.status, rule.status },
-      outcome = rule.slows_site and "answered" or outcome,
+      code = as_list(rule.code),
+      value = as_list(rule.value),
+      outcome = (rule.slows_site or rule.over_cap) and "answered" or outcome,
       trouble = not rule.permanent and trouble or nil,
     })
   end
   return json.encode {
     headers = source.headers, own_errors = source.own_errors, no_api = not source.base_url,
-    rules = rules, signs = signs,
+    error_fields = source.error_fields, envelope = describe_envelope(source), rules = rules, signs = signs,
   }
 end
 

@@ -5,7 +5,7 @@ local provider = require "su.request.provider"
 local messages = require "su.util.messages"
 
 ---@class su.ClientOptions
----@field provider? string|su.Provider "scrapeunblocker", "zenrows" or "direct"; by default the one whose key is set.
+---@field provider? string|su.Provider A built-in one's name, or "direct"; by default the one whose key is set.
 ---@field key? string By default from the provider's environment variable.
 ---@field plan? string
 ---@field concurrency? integer With neither this nor `plan`, the limit is found.
@@ -71,12 +71,12 @@ end
 local function read_key(source, given, chosen)
   local key = (given or from_environment(source.key_variable) or ""):match("^%s*(.*%S)")
   if not key then
-    local other = not chosen and ", or ZENROWS_API_KEY for ZenRows" or ""
+    local variables = chosen and source.key_variable or provider.key_variables()
     local help = "To rehearse without one, use su-lua --sim."
     if rawget(_G, "ngx") then
       help = "nginx's workers see it only through `env`; init_by_lua always does."
     end
-    options.misuse(("no API key: set %s%s. %s"):format(source.key_variable, other, help))
+    options.misuse(("no API key: set %s. %s"):format(variables or "the option key", help))
   end
   ---@cast key string
   if key:find("[^!-~]") then
@@ -144,6 +144,10 @@ local function configure_api(result, run, chosen)
     result.base_url = simulator.url .. source.sim_path
   end
   local base_url, site = read_base_url(result.base_url or from_environment(source.url_variable) or source.base_url)
+  local path = (source.endpoints.fetch or {}).path or "/"
+  if #path > 1 and base_url:sub(-#path) == path then -- vendors' docs show the whole address
+    base_url = base_url:sub(1, -#path - 1)
+  end
   result.key = read_key(source, run.replay and "never-sent" or result.key, chosen)
   result.base_url = base_url
   result.realm = source.name .. " " .. (simulator and "simulator" or site)

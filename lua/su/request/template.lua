@@ -1,11 +1,10 @@
 --- A template is an endpoint with its parameters checked and encoded: all of a request but the URL, keyword or path.
 local core = require "su.core"
-local cost = require "su.request.cost"
 local errors = require "su.errors"
-local json = require "su.json"
 local options = require "su.util.options"
 local params = require "su.request.params"
 local messages = require "su.util.messages"
+local wire = require "su.request.wire"
 
 ---@class su.RequestOptions
 ---@field timeout? number Seconds, from when the request is sent.
@@ -15,9 +14,9 @@ local messages = require "su.util.messages"
 ---@field expect? su.Expect|false What a good page has.
 ---@field routes? su.Routes|false The ways that may be tried.
 ---@field cache? false Neither read nor write the cache.
----@field method? string ZenRows and direct: GET, POST or PUT.
----@field body? string|table ZenRows and direct: for the target; a table is sent as JSON.
----@field headers? table<string, string> ZenRows and direct: for the target.
+---@field method? string For the target, where the provider passes it on, as with the next two.
+---@field body? string|table A table is sent as JSON.
+---@field headers? table<string, string>
 
 local OPTION_TYPES = {
   timeout = "seconds", retry = "function or boolean", extra = "table", credits = "amount", cache = "boolean",
@@ -26,9 +25,6 @@ local OPTION_TYPES = {
 }
 
 local MAX_SUBJECT = 32768
-
---- With a connection for each request, one that dies loses one page. Past this many slots they cost too much memory.
-local HTTP2_ABOVE = 100
 
 ---@class su.Template
 ---@field settings su.Settings
@@ -44,6 +40,7 @@ local HTTP2_ABOVE = 100
 ---@field content_type? string Of the answer, where the parameters decide it.
 ---@field acts boolean It must not run twice.
 ---@field query string
+---@field sent? table The parameters as they are written, if an attempt may have to write them anew.
 ---@field identity string With the subject, this tells one request from another. It holds no key.
 ---@field wish? string For a job; see su.request.identity.
 ---@field expect? su.Expect
@@ -71,63 +68,6 @@ local function with_defaults(settings, endpoint, given)
   return options.merge(defaults, given)
 end
 
----@param asked su.RequestOptions
----@param endpoint su.Endpoint
----@param owner string
----@return string method
----@return string? body
----@return string headers
-local function read_target_request(asked, endpoint, owner)
-  local default_method = asked.body and "POST" or endpoint.method
-  local method = (asked.method or default_method):upper()
-  if not endpoint.methods and (asked.method or asked.body or asked.headers) then
-    options.misuse(owner .. " passes no method, body or headers to the target")
-  elseif endpoint.methods and not endpoint.methods[method] then
-    options.misuse(messages.unknown("method", method, endpoint.methods))
-  elseif asked.body and method == "GET" then
-    options.misuse("a GET has no body")
-  end
-  local lines = {}
-  local body = asked.body
-  local typed = false
-  for _, name in ipairs(messages.sorted_keys(asked.headers or {})) do
-    local value = tostring(asked.headers[name])
-    if not tostring(name):find("^[%w!#$%%&'*+.^_`|~-]+$") or value:find("[%z\r\n]") then
-      options.misuse(("the header %s has a character that HTTP does not allow there"):format(messages.describe(name)))
-    end
-    typed = typed or name:lower() == "content-type"
-    lines[#lines + 1] = value:find("%S") and ("%s: %s\n"):format(name, value) or name .. ";\n"
-  end
-  if type(body) == "table" then
-    body = json.encode(body)
-    if not typed then
-      lines[#lines + 1] = "Content-Type: application/json\n"
-    end
-  elseif not body and method ~= "GET" then
-    lines[#lines + 1] = "Content-Length: 0\n"
-  end
-  return method, body, table.concat(lines)
-end
-
---- The target's headers, then the API's. A header with no value switches off libcurl's default.
----@param target_headers string
----@param auth su.Auth
----@param key string
----@param passed_on? boolean The target sees them all, so neither our name nor libcurl's Accept may be there.
----@return string
-local function all_headers(target_headers, auth, key, passed_on)
-  local lines = { target_headers, "Expect:\n" }
-  if auth.header then
-    table.insert(lines, ("%s: %s\n"):format(auth.header, key))
-  end
-  if not passed_on then
-    table.insert(lines, "User-Agent: su-lua/" .. core.version .. "\n")
-  elseif not ("\n" .. target_headers:lower()):find("\naccept[:;]") then
-    table.insert(lines, "Accept:\n")
-  end
-  return table.concat(lines)
-end
-
 --- For an endpoint with `no_params`; returns what params.check does.
 ---@param template su.Template
 ---@param owner string
@@ -143,81 +83,6 @@ local function check_no_params(template, owner)
     end
   end
   return {}
-end
-
----@param endpoint su.Endpoint
----@param method string
----@param sent table The parameters.
----@return boolean
-local function acts_on_target(endpoint, method, sent)
-  for name, param in pairs(endpoint.params or {}) do
-    if param.acts and sent[name] ~= nil then
-      return true
-    end
-  end
-  return endpoint.methods ~= nil and method ~= "GET"
-end
-
---- The number of slots above which HTTP/2 is used, or nil for never.
----@param template su.Template
----@return integer?
-local function http2_threshold(template)
-  local wanted = template.settings.http2
-  if wanted then
-    return -1
-  elseif wanted == nil and not template.acts then
-    return HTTP2_ABOVE
-  end
-end
-
----@param template su.Template
----@param values table
----@param owner string
-local function encode(template, values, owner)
-  local settings, endpoint, asked = template.settings, template.endpoint, template.options
-  local auth = endpoint.auth or settings.provider.auth
-  local method, body, headers = read_target_request(asked, endpoint, owner)
-  local extra = (endpoint.free or endpoint.no_params) and {} or options.merge(settings.extra, asked.extra)
-  local sent = options.merge(values, extra)
-  if auth and auth.query and sent[auth.query] or endpoint.subject ~= "path" and sent[endpoint.subject] then
-    options.misuse("the key and the URL are not parameters; su-lua adds them")
-  end
-  local query = params.query(sent, endpoint.params)
-  local understood, all_known = params.with_extra(values, extra, endpoint.params)
-  local target_status, allowed
-  if endpoint.passes_status then
-    target_status, allowed = endpoint.passes_status(understood)
-  end
-
-  template.cost = cost.of(template, understood, all_known)
-  template.content_type = endpoint.content_type and endpoint.content_type(understood)
-  template.acts = acts_on_target(endpoint, method, sent)
-  template.identity = table.concat({ method, endpoint.path or "", query, headers, #(body or ""), body or "" }, " ")
-  template.values = understood
-  template.query = query
-  if auth and auth.query then
-    template.query = ("%s&%s=%s"):format(query, auth.query, core.escape(settings.key))
-  end
-  local timeout = asked.timeout or settings.timeout
-  template.spec = {
-    method = method,
-    body = body,
-    headers = auth and all_headers(headers, auth, settings.key, understood.custom_headers) or headers,
-    mode = endpoint.mode and endpoint.mode(understood) or template.name,
-    target_status = target_status,
-    allowed = type(allowed) == "table" and "," .. table.concat(allowed, ",") .. "," or nil,
-    takes_slot = not endpoint.free,
-    timeout = timeout,
-    time_limit = math.max(settings.provider.time_limit, timeout or 0),
-    ceiling = settings.concurrency,
-    per_site = settings.per_site,
-    delay = settings.delay,
-    patience = settings.patience,
-    cacert = settings.cacert,
-    http2_above = http2_threshold(template),
-    max_queue = settings.max_queue,
-    max_wait = settings.max_wait,
-  }
 end
 
 ---@param settings su.Settings
@@ -256,13 +121,16 @@ function Template.new(settings, name, given, asked)
   else
     values, problem, culprit = params.check(template.params, endpoint.params, owner)
   end
+  if values then
+    params.add_defaults(values, endpoint.params)
+  end
   if values and endpoint.check then
     problem = endpoint.check(values, template.options)
   end
   template.problem = problem
   template.culprit = culprit
   if values and not template.problem then
-    encode(template, values, owner)
+    wire.encode(template, values)
   end
   return template
 end
@@ -338,12 +206,12 @@ end
 
 --- Where to send the request for `subject`.
 ---@param subject? string
+---@param query? string In place of its own.
 ---@return string? address
 ---@return string site_or_problem
-function Template:address(subject)
+function Template:address(subject, query)
   local kind, path = self.endpoint.subject, self.endpoint.path
   local site = ""
-  local first = "" -- the start of the query
   if self.problem then
     return nil, self.problem
   elseif subject and #subject > MAX_SUBJECT then
@@ -353,7 +221,7 @@ function Template:address(subject)
     if not path:find("^/%w[%w_./-]*$") or path:find("..", 1, true) then
       return nil, "the path must look like /group/name, with its parameters in a table"
     end
-    site = path -- a plugin may have a limit of its own
+    site, subject = path, nil -- a plugin may have a limit of its own
   elseif subject and kind == "url" then
     local named, problem = Template.site_of(subject)
     if not named then
@@ -362,15 +230,10 @@ function Template:address(subject)
       return subject, named
     end
     site = named
-    first = "?url=" .. core.escape(subject)
-  elseif subject then
-    if not subject:find("%S") then
-      return nil, ("the %s is empty"):format(kind)
-    end
-    first = "?" .. kind .. "=" .. core.escape(subject)
+  elseif subject and not subject:find("%S") then
+    return nil, ("the %s is empty"):format(kind)
   end
-  local query = first == "" and self.query:gsub("^&", "?") or self.query
-  return self.settings.base_url .. path .. first .. query, site
+  return wire.address(self, path or "", subject, query or self.query), site
 end
 
 --- The error for a request that fails our own check.

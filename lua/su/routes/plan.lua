@@ -5,6 +5,7 @@ local core = require "su.core"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
 local params = require "su.request.params"
+local target = require "su.request.target"
 
 --- A name of the provider's, "all", "direct", a table of parameters or another client. Names may be joined by commas.
 ---@alias su.Routes string|(string|table|su.Client)[]
@@ -43,7 +44,7 @@ local function named_routes(source)
   return source.routes or ONE_ROUTE
 end
 
---- Such as "js_render+wait=2000".
+--- Such as "render+wait=2000".
 ---@param values table
 ---@return string
 local function name_for(values)
@@ -61,7 +62,7 @@ local function as_list(routes)
   local list = {}
   for key in pairs(type(routes) == "table" and routes or {}) do
     if type(key) ~= "number" then
-      options.misuse('routes takes a list, such as { "direct", "all" } or { {}, { js_render = true } }')
+      options.misuse('routes takes a list, such as { "direct", "all" }; a table of parameters goes inside it')
     end
   end
   for _, item in ipairs(type(routes) == "table" and routes or { routes }) do
@@ -165,7 +166,7 @@ local function template_for(asked, choice)
     made, template =
       pcall(Template.new, settings, asked.name, asked.params, options.merge(asked.options, { extra = extra }))
   else
-    made, template = pcall(amend, asked, settings, choice.params)
+    made, template = pcall(amend, asked, settings, choice.params, settings.routes and true)
   end
   return made and not template.problem and template or nil
 end
@@ -245,8 +246,7 @@ end
 ---@param routes su.Routes
 ---@param no_browser? boolean Leaves out those that ask for one; if that is all, the template has no plan.
 function plan.attach(asked, client, routes, no_browser)
-  local method = asked.options.method or asked.options.body and "POST" or "GET"
-  no_browser = no_browser or method:upper() ~= "GET" -- a browser only opens pages
+  no_browser = no_browser or target.method(asked.options) ~= "GET" -- a browser only opens pages
   local usable = usable_routes(asked, plan.read(client, routes), no_browser)
   if usable[1] then
     asked:set_plan(finish(usable))
