@@ -1,4 +1,4 @@
--- The simulator's sites, reached directly and through both APIs. None of the client's code takes part.
+-- The simulator's sites, reached directly and through ZenRows and ScrapeUnblocker. None of the client's code takes part.
 local cjson = require "cjson"
 local escape = require("socket.url").escape
 local http = require "socket.http"
@@ -242,6 +242,8 @@ describe("the simulator's sites #binary", function()
     assert.same({ sends = 4, good = 3, credits = 100 }, stats.routes.both)
     assert.same({
       zenrows = { with_direct = 30, without_direct = 31 }, scrapeunblocker = { with_direct = 2, without_direct = 3 },
+      scrapingbee = { with_direct = 30, without_direct = 31 }, scraperapi = { with_direct = 35, without_direct = 36 },
+      scrapfly = { with_direct = 36, without_direct = 37 },
     }, stats.least_credits)
     sim:control("reset", "")
     assert.same({}, sim:control("sites"))

@@ -1,8 +1,13 @@
 /* su.native.sim: the module's table, and the few library functions that plain Lua lacks. */
 #include "native/sim/sim.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <limits.h>
+#include <openssl/evp.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #define ZLIB_CONST
@@ -67,12 +72,64 @@ static int sim_compress(lua_State *L) {
     return 1;
 }
 
+static int sim_to_base64(lua_State *L) {
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    luaL_argcheck(L, size <= INT_MAX / 2, 1, "too long");
+    unsigned char *text = lua_newuserdata(L, size / 3 * 4 + 5);
+    int length = EVP_EncodeBlock(text, (const unsigned char *)bytes, (int)size);
+    lua_pushlstring(L, (const char *)text, length);
+    return 1;
+}
+
+static int sim_from_base64(lua_State *L) {
+    size_t size;
+    const char *text = luaL_checklstring(L, 1, &size);
+    luaL_argcheck(L, size <= INT_MAX, 1, "too long");
+    unsigned char *bytes = lua_newuserdata(L, size / 4 * 3 + 3);
+    int length = EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)size);
+    size_t digits = strcspn(text, "=");
+    if (length < 0 || size - digits > 2 || (size_t)length < size - digits)
+        return 0;
+    lua_pushlstring(L, (const char *)bytes, length - (size - digits));
+    return 1;
+}
+
+static int sim_to_utf8(lua_State *L) {
+    static const char replacement[] = "\xEF\xBF\xBD";
+    enum { MOST_GROWTH = 4 };
+    size_t left;
+    char *input = (char *)luaL_checklstring(L, 1, &left);
+    const char *charset = luaL_checkstring(L, 2);
+    size_t room = left * MOST_GROWTH;
+    char *start = lua_newuserdata(L, room), *output = start;
+    iconv_t converter = iconv_open("UTF-8", charset);
+    if ((intptr_t)converter == -1)
+        return 0;
+    while (iconv(converter, &input, &left, &output, &room) == (size_t)-1 && errno != E2BIG && left > 0 &&
+           room >= sizeof replacement - 1) {
+        memcpy(output, replacement, sizeof replacement - 1);
+        output += sizeof replacement - 1, room -= sizeof replacement - 1;
+        input++, left--;
+    }
+    iconv_close(converter);
+    lua_pushlstring(L, start, output - start);
+    return 1;
+}
+
 SU_EXPORT int luaopen_su_native_sim(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"listen", sim_listen},       {"monotonic", sim_monotonic},
-        {"unix_time", sim_unix_time}, {"unescape", sim_unescape},
-        {"realpath", sim_realpath},   {"crc32", sim_crc32},
-        {"compress", sim_compress},   {NULL, NULL},
+        {"listen", sim_listen},
+        {"monotonic", sim_monotonic},
+        {"unix_time", sim_unix_time},
+        {"unescape", sim_unescape},
+        {"realpath", sim_realpath},
+        {"crc32", sim_crc32},
+        {"compress", sim_compress},
+        {"to_base64", sim_to_base64},
+        {"from_base64", sim_from_base64},
+        {"to_utf8", sim_to_utf8},
+        {NULL, NULL},
     };
     sim_define_server(L);
     sim_define_responder(L);

@@ -50,7 +50,8 @@ static int responder_reply(lua_State *L) {
     const char *body = luaL_checklstring(L, 4, &size);
     const char *reason = luaL_optstring(L, 5, NULL);
     add_headers(L, request, 3);
-    evbuffer_add(evhttp_request_get_output_buffer(request), body, size);
+    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD) /* evhttp would send the body all the same */
+        evbuffer_add(evhttp_request_get_output_buffer(request), body, size);
     evhttp_send_reply(take_request(L), status, reason, NULL);
     return 0;
 }
@@ -116,6 +117,10 @@ static const char *method_name(enum evhttp_cmd_type method) {
         return "PUT";
     case EVHTTP_REQ_DELETE:
         return "DELETE";
+    case EVHTTP_REQ_HEAD:
+        return "HEAD";
+    case EVHTTP_REQ_OPTIONS:
+        return "OPTIONS";
     default:
         return "PATCH";
     }

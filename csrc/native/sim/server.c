@@ -218,7 +218,7 @@ int sim_listen(lua_State *L) {
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, MAX_BODY_BYTES);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE |
-                                                 EVHTTP_REQ_PATCH);
+                                                 EVHTTP_REQ_PATCH | EVHTTP_REQ_HEAD | EVHTTP_REQ_OPTIONS);
     evhttp_set_gencb(server->http, on_request, server);
     lua_pushinteger(L, port);
     return 2;

@@ -17,14 +17,15 @@ local NUMBER_FLAGS = {
   { "outage_seconds", "SECONDS", "Length of the outage (default: 75)." },
   { "plugin_limit", "N", "Requests in flight at each plugin (default: no limit)." },
   { "page_bytes", "N", "Size of a generated page (default: 2000)." },
+  { "large_body_bytes", "N", "Size past which an envelope links to its body (default: 5 MiB)." },
 }
 
-local HINT = [[
-To use it:
-  export SCRAPEUNBLOCKER_BASE_URL=$url SCRAPEUNBLOCKER_KEY=$key
-  export ZENROWS_BASE_URL=$url/v1/ ZENROWS_API_KEY=$key
-Its counts are at $url/_sim/stats
-]]
+local function hint(url, key)
+  local lines = { "To use it:" }
+  for _, dialect in ipairs(require("su.sim.dialects").ALL) do lines[#lines + 1] = "  export " .. dialect.environment end
+  lines[#lines + 1] = "Its counts are at $url/_sim/stats\n"
+  return (table.concat(lines, "\n"):gsub("%$(%l+)", { url = url, key = key }))
+end
 
 local function define(command)
   for _, flag in ipairs(NUMBER_FLAGS) do
@@ -34,6 +35,7 @@ local function define(command)
   command:option("--outage", "An outage: the error that every call gets, or refused."):argname("NAME")
   command:option("--blocked-site", "A site that blocks every request; repeatable."):argname("SITE"):count("*")
   command:option("--sites", "Settings for single sites, such as their difficulty."):argname("JSON")
+  command:option("--plan", "The plan, by its name at the vendor."):argname("NAME")
   command:flag("--ban-refuses", "A ban refuses connections.")
   command:option("--pages", "Serve the saved pages in this folder."):argname("DIR")
   command:flag("--until-stdin-closes", "Exit when standard input ends.")
@@ -47,7 +49,7 @@ local function run(args)
   local key = os.getenv("SU_SIM_KEY")
   ---@type table<string, any>
   local options = {
-    key = key, errors = args.error, pages = args.pages,
+    key = key, errors = args.error, pages = args.pages, plan = args.plan,
     outage = args.outage, blocked_sites = args.blocked_site, ban_refuses = args.ban_refuses,
     sites = args.sites and (require("su.sim.json").decode_object(args.sites) or args.sites),
   }
@@ -64,7 +66,7 @@ local function run(args)
   io.stdout:write("listening on ", sim.url, "\n")
   io.stdout:flush()
   if not args.until_stdin_closes then
-    io.stderr:write((HINT:gsub("%$(%l+)", { url = sim.url, key = key and '"$SU_SIM_KEY"' or sim.settings.key })))
+    io.stderr:write(hint(sim.url, key and '"$SU_SIM_KEY"' or sim.settings.key))
   end
   return sim:run(args.until_stdin_closes) and EXIT_INTERRUPTED or 0
 end

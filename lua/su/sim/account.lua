@@ -1,4 +1,4 @@
--- The one account behind both dialects: its slots, its bill, its bans, and the record of what it saw.
+-- The one account behind all dialects: its slots, its bill, its bans, and the record of what it saw.
 
 local Log = require "su.sim.log"
 local Outage = require "su.sim.outage"
@@ -6,10 +6,12 @@ local Traffic = require "su.sim.traffic"
 local native = require "su.native.sim"
 
 local BAN_WINDOW = 10
+local PLENTY_OF_CREDITS = 1000000
+local PERIOD_DAYS = 30
 
 local COUNTS = {
   "requests", "accepted", "refused", "rejected", "invalid", "failed", "cancelled", "dropped",
-  "billed", "credits", "billed_twice", "connections", "usage_calls", "direct_requests", "direct_with_key",
+  "billed", "credits", "billed_twice", "connections", "usage_calls", "downloads", "direct_requests", "direct_with_key",
 }
 
 ---@alias su.sim.SlotSeconds { used: number, free: number }
@@ -18,7 +20,7 @@ local COUNTS = {
 ---@field settings su.sim.Settings
 ---@field counts table<string, integer>
 ---@field in_flight integer
----@field in_flight_at table<string, integer> by the call's path
+---@field in_flight_at table<string, integer> by the name of a dialect's own limit
 ---@field outage su.sim.Outage
 ---@field traffic su.sim.Traffic
 ---@field log su.sim.Log of the scraping calls
@@ -55,7 +57,7 @@ function Account:reset()
   self.traffic:reset()
   self.windows = {}
   for _, name in ipairs(COUNTS) do self.counts[name] = 0 end
-  self.counts_by_key = { arrivals = {}, bills = {}, attempts = {}, reuses = {}, sends = {} }
+  self.counts_by_key = { arrivals = {}, bills = {}, attempts = {}, reuses = {}, sends = {}, copies = {} }
   self.peak = self.in_flight
   self.first_request_at = nil
   self.banned_until = nil
@@ -69,7 +71,7 @@ function Account:count(name)
   self.counts[name] = self.counts[name] + 1
 end
 
----@param kind "arrivals"|"bills"|"attempts"|"reuses"|"sends"
+---@param kind "arrivals"|"bills"|"attempts"|"reuses"|"sends"|"copies"
 ---@param key string
 ---@return integer # how often this key has come up, this time included
 function Account:count_key(kind, key)
@@ -129,9 +131,26 @@ function Account:credits_left()
 end
 
 ---@param price integer
+---@param overage number the share of the quota that may be spent past it
 ---@return boolean
-function Account:can_pay(price)
-  return (self:credits_left() or math.huge) - self.reserved >= price
+function Account:can_pay(price, overage)
+  local quota = self.settings.credits
+  return not quota or quota * (1 + overage) - self.counts.credits - self.reserved >= price
+end
+
+---@return integer # the quota to report, even where none is set
+function Account:quota()
+  return self.settings.credits or PLENTY_OF_CREDITS
+end
+
+---What a usage endpoint tells.
+function Account:usage()
+  local quota, used = self:quota(), self.counts.credits
+  local function day(offset) return os.date("!%Y-%m-%dT00:00:00Z", os.time() + offset * 86400) end
+  return {
+    quota = quota, used = used, left = math.max(0, quota - used), starts_at = day(0), ends_at = day(PERIOD_DAYS),
+    limit = self.settings.limit, slots_in_use = self.in_flight + self.settings.stranger,
+  }
 end
 
 ---Brings the slot-seconds up to now. Due before each change to the slots, or to the requests in flight.
@@ -156,6 +175,14 @@ function Account:take_slot(reserve, identity)
   -- After the last new request there is too little work to fill the slots, however good the client.
   if self:count_key("arrivals", identity) == 1 then self.at_last_arrival = self.total end
   if self:idle_slots() == 0 then self.at_first_full = self.at_first_full or self.total end
+end
+
+---@param limit su.sim.OwnLimit?
+---@param change 1|-1
+function Account:add_in_flight_at(limit, change)
+  if not limit then return end
+  local count = (self.in_flight_at[limit.name] or 0) + change
+  self.in_flight_at[limit.name] = count > 0 and count or nil
 end
 
 function Account:free_slot()

@@ -1,5 +1,6 @@
 -- Makes answers, and sends them whole or with a network fault. Sending runs inside a request's coroutine.
 
+local json = require "su.sim.json"
 local native = require "su.native.sim"
 
 local sleep = coroutine.yield
@@ -19,6 +20,16 @@ local BOMB_BYTES = 128 << 20
 ---@field refusal? "refused"|"rejected"|"invalid" for an error that takes no slot: the count that it adds to
 ---@field toward_ban? boolean whether it counts toward a ban
 
+---An error: its status and its text, or else the target's status.
+---@class su.sim.ErrorRow
+---@field [1]? integer
+---@field [2]? string
+---@field target? integer
+---@field billed? boolean
+---@field refusal? "refused"|"rejected"|"invalid"
+---@field toward_ban? boolean
+---@field [string] any what only its dialect reads
+
 local answers = { MAX_BODY_BYTES = 256 << 20 }
 
 ---@param status integer
@@ -28,6 +39,32 @@ local answers = { MAX_BODY_BYTES = 256 << 20 }
 ---@return su.sim.Answer
 function answers.new(status, content_type, body, credits)
   return { status = status, headers = { ["Content-Type"] = content_type }, body = body, credits = credits or 0 }
+end
+
+---@param value table
+---@param credits? integer
+---@return su.sim.Answer
+function answers.json(value, credits)
+  return answers.new(200, json.TYPE, json.encode(value), credits)
+end
+
+---@param row su.sim.ErrorRow
+---@param content_type string
+---@param body string
+---@param price integer what it costs, if it is billed
+---@return su.sim.Answer
+function answers.failure(row, content_type, body, price)
+  local answer = answers.new(row[1], content_type, body, row.billed and price or 0)
+  answer.failed, answer.refusal, answer.toward_ban = true, row.refusal, row.toward_ban
+  return answer
+end
+
+local ids = 0
+
+---@return string # 32 hex digits
+function answers.new_id()
+  ids = ids + 1
+  return ("%016x%016x"):format(os.time(), ids)
 end
 
 ---@param responder su.sim.Responder

@@ -1,14 +1,18 @@
 -- What a call to an API and a direct request have in common: the site that they meet, and the time that they take.
 
+local dialects = require "su.sim.dialects"
 local native = require "su.native.sim"
 local sites = require "su.sim.sites"
 
 ---@class su.sim.Call: su.sim.Request
 ---@field at number
+---@field dialect su.sim.Dialect nil in a direct request
 ---@field params table<string, string>
 ---@field target su.sim.Url? set by the dialect's `check`
 ---@field subject string the target's URL, else the keyword, else the call's own path and query
 ---@field steering su.sim.Steering
+---@field own_limit su.sim.OwnLimit?
+---@field country string? upper case
 ---@field site su.sim.Site with a target, as are the next four
 ---@field difficulty su.sim.Difficulty of the page, when the call arrived
 ---@field route su.sim.Route
@@ -36,7 +40,7 @@ function calls.reach_site(account, call, route)
   call.route = route
   account.traffic:count_send(call)
   if call.site.block_share == 0 then return end
-  local key = route .. " " .. call.target.page
+  local key = dialects.route_name(route) .. " " .. call.target.page
   local attempt = key .. " " .. account:count_key("sends", key)
   call.has_passing_block = sites.has_passing_block(call.site, attempt, account.settings.seed)
 end

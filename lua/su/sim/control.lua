@@ -1,7 +1,10 @@
 -- The endpoints under /_sim/, which read and steer the simulator itself.
 
+local dialects = require "su.sim.dialects"
 local json = require "su.sim.json"
 local settings = require "su.sim.settings"
+
+local HELP = "GET stats, sites, log, direct_log or errors; POST config or reset"
 
 ---@type table<string, fun(account: su.sim.Account, body: string): any, string?>
 local ENDPOINTS = {}
@@ -20,6 +23,17 @@ end
 
 ENDPOINTS["GET /_sim/direct_log"] = function(account)
   return account.direct_log:entries()
+end
+
+ENDPOINTS["GET /_sim/errors"] = function()
+  local by_dialect = {}
+  for _, dialect in ipairs(dialects.ALL) do
+    local names = {}
+    for name in pairs(dialect.errors) do names[#names + 1] = name end
+    table.sort(names)
+    by_dialect[dialect.name] = names
+  end
+  return by_dialect
 end
 
 ENDPOINTS["POST /_sim/config"] = function(account, body)
@@ -47,7 +61,7 @@ function control.serve(account, responder, request)
     responder:reply(status, { ["Content-Type"] = json.TYPE }, json.encode(value) .. "\n")
   end
   local endpoint = ENDPOINTS[request.method .. " " .. request.path]
-  if not endpoint then return reply(404, { error = "GET stats, sites, log or direct_log; POST config or reset" }) end
+  if not endpoint then return reply(404, { error = HELP }) end
   local result, problem = endpoint(account, request.body)
   if not result then return reply(400, { error = problem }) end
   reply(200, result)

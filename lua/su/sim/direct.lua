@@ -2,6 +2,7 @@
 
 local answers = require "su.sim.answers"
 local calls = require "su.sim.calls"
+local dialects = require "su.sim.dialects"
 local native = require "su.native.sim"
 local sites = require "su.sim.sites"
 local steering = require "su.sim.steering"
@@ -26,10 +27,18 @@ function direct.target(request, port)
   return target
 end
 
+local KEY_NAMES = {}
+for _, dialect in ipairs(dialects.ALL) do
+  for _, name in ipairs(dialect.key_names or {}) do KEY_NAMES[#KEY_NAMES + 1] = name end
+end
+
 local function carries_key(call, key)
+  for _, name in ipairs(KEY_NAMES) do
+    if call.headers[name] or call.params[name] then return true end
+  end
   local texts = { call.uri, native.unescape(call.uri), call.body }
   for _, value in pairs(call.headers) do texts[#texts + 1] = value end
-  return table.concat(texts, "\n"):find(key, 1, true) or call.headers["x-scrapeunblocker-key"] or call.params.apikey
+  return table.concat(texts, "\n"):find(key, 1, true)
 end
 
 local function choose_refusal(account, call)
@@ -57,6 +66,11 @@ local function visit(account, call)
   sleep(calls.latency(account.settings, call))
   traffic:add_direct_in_flight(name, -1)
 
+  if call.steering.redirect and not call.refusal then
+    local redirect = answers.new(302, "text/plain", "")
+    redirect.headers.Location = call.steering.redirect
+    return redirect
+  end
   local page = web.fetch(call, account.settings)
   local answer = answers.new(page.status, page.type, page.body)
   for header, value in pairs(page.headers or {}) do answer.headers[header] = value end

@@ -3,9 +3,10 @@
 local html = require "su.sim.html"
 
 ---@class su.sim.RefusalPage
----@field status integer to a direct request; through an API each is a 200
+---@field status integer
 ---@field body string
 ---@field headers? table<string, string>
+---@field lasting? boolean it says what the site always needs, so it is never a passing block
 ---@field sensor? string what the vendor adds to good pages, and is no sign of a block
 
 ---@type table<string, su.sim.RefusalPage>
@@ -88,14 +89,18 @@ somebody will put it right on the next working day.</p>
   },
 }
 
--- Only ZenRows' answer differs.
-PAGES.reqs002 = PAGES.error
-
 local refusals = {
   PAGES = PAGES,
   VENDORS = { "cloudflare", "datadome", "perimeterx", "akamai", "imperva", "aws", "anubis" },
 }
 
-refusals.NAMES = { "error", "reqs002", "shell", "homemade", "challenge", table.unpack(refusals.VENDORS) }
+refusals.NAMES = { "error", "shell", "homemade", "challenge", table.unpack(refusals.VENDORS) }
+
+---@param name string
+---@param page su.sim.RefusalPage
+function refusals.add(name, page)
+  PAGES[name] = page
+  table.insert(refusals.NAMES, name)
+end
 
 return refusals

@@ -2,13 +2,12 @@
 
 local Outage = require "su.sim.outage"
 local answers = require "su.sim.answers"
+local dialects = require "su.sim.dialects"
 local native = require "su.native.sim"
 local refusals = require "su.sim.refusals"
 local routes = require "su.sim.routes"
-local scrapeunblocker = require "su.sim.scrapeunblocker"
 local shop = require "su.sim.shop"
 local sites = require "su.sim.sites"
-local zenrows = require "su.sim.zenrows"
 
 ---@class su.sim.Settings
 ---@field port integer
@@ -37,6 +36,9 @@ local zenrows = require "su.sim.zenrows"
 ---@field block_share number
 ---@field plugin_limit integer|false requests in flight at each plugin
 ---@field page_bytes integer
+---@field plan string
+---@field large_body_bytes integer past this, an API that can gives a link in place of the body
+---@field download_origin string|false the scheme and host of such links
 
 local DAY = 86400
 local PLENTY = 1 << 40
@@ -76,8 +78,10 @@ local function folder(path)
 end
 
 local function error_name(name)
-  if scrapeunblocker.errors[name] or zenrows.errors[name] then return name end
-  return nil, ("the name of an error, such as blocked or AUTH004, not %q"):format(tostring(name))
+  for _, dialect in ipairs(dialects.ALL) do
+    if dialect.errors[name] then return name end
+  end
+  return nil, ("the name of an error, such as blocked or quota, not %q"):format(tostring(name))
 end
 
 local function error_names(names)
@@ -133,6 +137,7 @@ local SITE_SETTINGS = {
   robots = { check = text_or_status },
   products = { check = integer(shop.MAX_PRODUCTS, 1) },
   missing_every = { check = integer(PLENTY, 1) },
+  surcharge = { check = integer(PLENTY) },
 }
 
 -- Applies all of the changes or none.
@@ -194,6 +199,9 @@ local SETTINGS = {
   block_share = { default = 0, check = number(1) },
   plugin_limit = { default = false, check = or_false(integer(PLENTY)) },
   page_bytes = { default = 2000, check = integer(answers.MAX_BODY_BYTES) },
+  plan = { default = "Simulator", check = text },
+  large_body_bytes = { default = 5 << 20, check = integer(PLENTY) },
+  download_origin = { default = false, check = or_false(text) },
 }
 
 local settings = {}

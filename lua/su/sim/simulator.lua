@@ -1,15 +1,14 @@
--- The simulator: one account, served on loopback in the dialects of ScrapeUnblocker and ZenRows, and the sites.
+-- The simulator: one account, served on loopback in each provider's dialect, and the sites.
 -- It shares no code with the client, whose independent check it is. Needs Lua 5.4.
 
 local Account = require "su.sim.account"
 local Outage = require "su.sim.outage"
 local control = require "su.sim.control"
+local dialects = require "su.sim.dialects"
 local direct = require "su.sim.direct"
 local gateway = require "su.sim.gateway"
 local native = require "su.native.sim"
-local scrapeunblocker = require "su.sim.scrapeunblocker"
 local settings = require "su.sim.settings"
-local zenrows = require "su.sim.zenrows"
 
 ---@class su.sim.Simulator
 ---@field url string
@@ -32,7 +31,7 @@ function Simulator:serve(responder, request)
   elseif folder == "_sim" then
     control.serve(account, responder, request)
   else
-    gateway.serve(account, responder, request, folder == "v1" and zenrows or scrapeunblocker)
+    gateway.serve(account, responder, request, dialects.at(folder))
   end
 end
 

@@ -5,7 +5,7 @@ local refusals = require "su.sim.refusals"
 local routes = require "su.sim.routes"
 
 ---@class su.sim.SiteSettings
----@field difficulty? string one of the five, or "mixed" or "scattered"
+---@field difficulty? string a su.sim.Difficulty, or "mixed" or "scattered"
 ---@field refusal? string
 ---@field mix? su.sim.Difficulty[] what the pages of a mixed or scattered site are drawn from
 ---@field after? integer good pages, after which the difficulty is `becomes`
@@ -14,9 +14,12 @@ local routes = require "su.sim.routes"
 ---@field robots? string|integer the text of robots.txt, or its status
 ---@field products? integer
 ---@field missing_every? integer
+---@field surcharge? integer credits, for the APIs whose price depends on the site
 
 ---A site at one moment.
 ---@class su.sim.Site: su.sim.SiteSettings
+---@field name string
+---@field surcharge integer
 ---@field is_shop boolean
 ---@field difficulty string
 ---@field mix su.sim.Difficulty[]
@@ -24,23 +27,19 @@ local routes = require "su.sim.routes"
 ---@field products integer
 
 local DEFAULT_PRODUCTS = 100
+local DEFAULT_MIX = { "open", "api", "browser", "premium", "both" }
 
 local sites = { KINDS = { "mixed", "scattered", table.unpack(routes.DIFFICULTIES) } }
 
-local function set_of(words)
-  local set = {}
-  for _, word in ipairs(words) do set[word] = true end
-  return set
-end
-
-local IS_KIND, IS_REFUSAL = set_of(sites.KINDS), set_of(refusals.NAMES)
+local IS_KIND = {}
+for _, kind in ipairs(sites.KINDS) do IS_KIND[kind] = true end
 
 -- Reads browser-3.test or premium-cloudflare-7.sim.localhost.
 local function read_name(name)
   if not (name:find("%.test$") or name:find("%.localhost$")) then return nil end
   local kind, refusal, number = name:match("^(%l+)%-(%w+)%-(%d+)%.")
   if not kind then kind, number = name:match("^(%l+)%-(%d+)%.") end
-  if not IS_KIND[kind] or refusal and not IS_REFUSAL[refusal] then return nil end
+  if not IS_KIND[kind] or refusal and refusal ~= "challenge" and not refusals.PAGES[refusal] then return nil end
   return kind, refusal, tonumber(number, 10)
 end
 
@@ -61,14 +60,16 @@ function sites.find(settings, name, good_pages)
   refusal = given.refusal or refusal
   if refusal == "challenge" then refusal = refusals.VENDORS[((number or 1) - 1) % #refusals.VENDORS + 1] end
   return {
+    name = name,
     is_shop = kind ~= nil,
     difficulty = given.after and good_pages >= given.after and given.becomes or given.difficulty or kind or "open",
     refusal = refusal,
-    mix = given.mix or routes.DIFFICULTIES,
+    mix = given.mix or DEFAULT_MIX,
     block_share = given.block_share or settings.block_share,
     robots = given.robots,
     products = given.products or DEFAULT_PRODUCTS,
     missing_every = given.missing_every,
+    surcharge = given.surcharge or 0,
   }
 end
 
@@ -93,16 +94,21 @@ function sites.has_passing_block(site, attempt, seed)
 end
 
 ---@param call su.sim.Call
+local function is_strong_enough(call)
+  if not routes.works(call.route, call.difficulty) then return false end
+  return call.difficulty ~= "stealth" or not call.dialect.has_stealth or call.dialect.has_stealth(call)
+end
+
+---@param call su.sim.Call
 ---@return string? # the name of the refusal that the call meets
 function sites.refusal(call)
   local chosen = call.site.refusal
   local block = chosen ~= "shell" and chosen or "error"
-  if routes.works(call.route, call.difficulty) then
-    -- REQS002 says what a site always needs.
-    return call.has_passing_block and (block == "reqs002" and "error" or block) or nil
+  if is_strong_enough(call) then
+    return call.has_passing_block and (refusals.PAGES[block].lasting and "error" or block) or nil
   end
   if call.steering.needs then return "error" end
-  if call.difficulty == "both" then return call.route == "premium_proxy" and "shell" or block end
+  if call.difficulty == "both" then return call.route == "premium" and "shell" or block end
   return chosen or call.difficulty == "browser" and "shell" or "error"
 end
 

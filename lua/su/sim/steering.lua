@@ -1,6 +1,8 @@
 -- The sim_* parameters, by which a target's own URL says how it behaves.
 
 local answers = require "su.sim.answers"
+local dialects = require "su.sim.dialects"
+local routes = require "su.sim.routes"
 local url = require "su.sim.url"
 
 ---@class su.sim.Steering
@@ -12,6 +14,9 @@ local url = require "su.sim.url"
 ---@field country? string upper case
 ---@field needs? su.sim.Difficulty
 ---@field echo? boolean
+---@field latin1? boolean
+---@field redirect? string
+---@field download_fails? integer
 
 local function within(least, most, convert)
   return function(text)
@@ -20,14 +25,21 @@ local function within(least, most, convert)
   end
 end
 
+local NEEDS = { stealth = "stealth" }
+for _, route in ipairs { "browser", "premium" } do NEEDS[route], NEEDS[dialects.route_name(route)] = route, route end
+
 local function difficulty(text)
   local needs = {}
   for name in text:gmatch("[^,]+") do
-    if name ~= "js_render" and name ~= "premium_proxy" then return nil end
-    needs[name] = true
+    if not NEEDS[name] then return nil end
+    needs[NEEDS[name]] = true
   end
-  if needs.js_render then return needs.premium_proxy and "both" or "browser" end
-  return needs.premium_proxy and "premium" or "open"
+  if needs.stealth then return "stealth" end
+  return next(needs) and routes.through_api(needs.browser, needs.premium) or "open"
+end
+
+local function flag(text)
+  return text ~= "0"
 end
 
 local READERS = {
@@ -38,7 +50,10 @@ local READERS = {
   status = within(200, 599, math.tointeger),
   country = string.upper,
   needs = difficulty,
-  echo = function(text) return text ~= "0" end,
+  echo = flag,
+  latin1 = flag,
+  redirect = function(text) return url.parse(text) and text end,
+  download_fails = within(0, math.maxinteger, math.tointeger),
 }
 
 local steering = {}

@@ -1,5 +1,6 @@
 -- What each site has been sent and has served, by route, and the least that its good pages could have cost.
 
+local dialects = require "su.sim.dialects"
 local routes = require "su.sim.routes"
 
 ---@alias su.sim.RouteCounts { sends: integer, good: integer, credits: integer }
@@ -8,6 +9,7 @@ local routes = require "su.sim.routes"
 ---@field routes table<string, su.sim.RouteCounts>
 ---@field distinct table<string, integer> good pages, by their difficulty when first served
 ---@field good integer
+---@field site? su.sim.Site as it was at its latest new good page
 ---@field direct_peak integer
 ---@field robots_requests integer
 
@@ -73,6 +75,7 @@ function Traffic:count_answer(call, credits, is_good)
   counts.good, site.good = counts.good + 1, site.good + 1
   if self.served[call.target.page] then return end
   self.served[call.target.page] = true
+  site.site = call.site
   site.distinct[call.difficulty] = (site.distinct[call.difficulty] or 0) + 1
 end
 
@@ -84,37 +87,46 @@ function Traffic:add_direct_in_flight(name, change)
   site.direct_peak = math.max(site.direct_peak, count)
 end
 
-local function least_credits(distinct)
-  local zenrows, pages, open = 0, 0, distinct.open or 0
-  for difficulty, count in pairs(distinct) do
-    zenrows = zenrows + count * routes.ZENROWS_PRICES[routes.CHEAPEST[difficulty]]
-    pages = pages + count
-  end
-  return pages, {
-    zenrows = { with_direct = zenrows, without_direct = zenrows + open * routes.ZENROWS_PRICES.plain },
-    scrapeunblocker = { with_direct = pages - open, without_direct = pages },
-  }
+local function add(sums, counts)
+  for name, count in pairs(counts) do sums[name] = (sums[name] or 0) + count end
 end
 
-local function add(sums, counts)
-  for name, count in pairs(counts or {}) do sums[name] = (sums[name] or 0) + count end
+---@param dialect su.sim.Dialect
+---@param sites table<any, su.sim.SiteCounts>
+local function least_credits(dialect, sites)
+  local least = { with_direct = 0, without_direct = 0 }
+  for _, site in pairs(sites) do
+    local fee = site.site and dialect.site_fee and dialect.site_fee(site.site) or 0
+    for difficulty, pages in pairs(site.distinct) do
+      local price = difficulty == "stealth" and dialect.stealth_price or dialect.prices[routes.automatic(difficulty)]
+      local credits = pages * (price + fee)
+      least.without_direct = least.without_direct + credits
+      if difficulty ~= "open" then least.with_direct = least.with_direct + credits end
+    end
+  end
+  return least
 end
 
 ---@param sites table<any, su.sim.SiteCounts>
 ---@return table
 local function summarize(sites)
-  local sums, distinct = { routes = {}, sends = 0, good = 0, credits = 0, direct_peak = 0, robots_requests = 0 }, {}
-  for _, route in ipairs(routes.NAMES) do sums.routes[route] = { sends = 0, good = 0, credits = 0 } end
+  local sums = {
+    routes = {}, least_credits = {},
+    sends = 0, good = 0, credits = 0, distinct_good = 0, direct_peak = 0, robots_requests = 0,
+  }
+  for _, route in ipairs(routes.NAMES) do
+    sums.routes[dialects.route_name(route)] = { sends = 0, good = 0, credits = 0 }
+  end
   for _, site in pairs(sites) do
     for route, counts in pairs(site.routes) do
-      add(sums.routes[route], counts)
+      add(sums.routes[dialects.route_name(route)], counts)
       add(sums, counts)
     end
-    add(distinct, site.distinct)
+    for _, pages in pairs(site.distinct) do sums.distinct_good = sums.distinct_good + pages end
     sums.robots_requests = sums.robots_requests + site.robots_requests
     sums.direct_peak = math.max(sums.direct_peak, site.direct_peak)
   end
-  sums.distinct_good, sums.least_credits = least_credits(distinct)
+  for _, dialect in ipairs(dialects.ALL) do sums.least_credits[dialect.name] = least_credits(dialect, sites) end
   return sums
 end
 

@@ -57,24 +57,31 @@ function url.all_params(query)
 end
 
 ---@param request su.sim.Request
+---@param ignored? string a parameter that makes no difference
 ---@return string # the same whatever the order of the parameters
-function url.identity(request)
+function url.identity(request, ignored)
   local parts = {}
-  for part in request.query:gmatch("[^&]+") do parts[#parts + 1] = part end
+  for part in request.query:gmatch("[^&]+") do
+    if part:match("^[^=]*") ~= ignored then parts[#parts + 1] = part end
+  end
   table.sort(parts)
   return request.method .. request.path .. "?" .. table.concat(parts, "&") .. " " .. request.body
 end
 
----@param request su.sim.Request
----@return table # the request as the API saw it
-function url.describe(request)
+---@param call su.sim.Call
+---@return table # the request as the API saw it, and what it passed on
+function url.describe(call)
+  local dialect = call.dialect or {}
   return {
-    method = request.method,
-    path = request.path,
-    query = request.query,
-    params = url.all_params(request.query),
-    headers = request.headers,
-    body = request.body,
+    method = call.method,
+    path = call.path,
+    query = call.query,
+    params = url.all_params(call.query),
+    headers = call.headers,
+    body = call.body,
+    provider = dialect.name,
+    country = call.country,
+    target_headers = dialect.target_headers and dialect.target_headers(call),
   }
 end
 

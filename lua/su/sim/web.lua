@@ -12,11 +12,16 @@ local url = require "su.sim.url"
 ---@field status integer
 ---@field type string
 ---@field body string
+---@field url? string where it was found
+---@field first_status? integer of a redirect that led to it
 ---@field headers? table<string, string>
 ---@field kind? string what a parser would call it
 ---@field data? table what a parser would find in it
 
 local ROBOTS = "User-agent: *\nDisallow: /cart\n"
+
+local LATIN1_PAGE = '<html><head><meta charset="iso-8859-1"><title>Cr\xE8me br\xFBl\xE9e</title></head>'
+  .. "<body><h1>Cr\xE8me br\xFBl\xE9e</h1></body></html>\n"
 
 local TYPES = {
   css = "text/css", csv = "text/csv", gif = "image/gif", jpeg = "image/jpeg", jpg = "image/jpeg", json = json.TYPE,
@@ -75,6 +80,7 @@ end
 local function find_page(call, settings)
   local target = call.target
   if call.steering.echo then return { status = 200, type = json.TYPE, body = json.encode(url.describe(call)) } end
+  if call.steering.latin1 then return { status = 200, type = "text/html", body = LATIN1_PAGE } end
   local is_robots = target.path == "/robots.txt"
   if is_robots and call.site.robots then return robots_page(call.site.robots) end
   local page = settings.pages and saved_page(settings.pages, target)
@@ -97,15 +103,44 @@ end
 ---@param settings su.sim.Settings
 ---@return su.sim.Page
 function web.fetch(call, settings)
-  local refusal = refusals.PAGES[call.refusal]
+  local refusal, found_at = refusals.PAGES[call.refusal], call.target.text
   if refusal then
-    return { status = refusal.status, type = html.TYPE, body = refusal.body, headers = refusal.headers }
+    return { status = refusal.status, type = html.TYPE, body = refusal.body, headers = refusal.headers, url = found_at }
   end
   local page = find_page(call, settings)
     or { status = 404, type = html.TYPE, body = html.document("Not found", "<h1>Not found</h1>\n") }
   page.status = call.steering.status or page.status
+  page.url, page.first_status = call.steering.redirect or found_at, call.steering.redirect and 302
   call.found_page = page.status == 200 and call.target.path ~= "/robots.txt"
   return page
+end
+
+---The page of a target that was told to fail.
+---@param call su.sim.Call
+---@param status integer
+---@param text? string
+---@return su.sim.Page
+function web.error_page(call, status, text)
+  local body = html.document("Error " .. status, ("<h1>Error %d</h1>\n"):format(status) .. (text or ""))
+  return { status = status, type = html.TYPE, body = body, url = call.params.url }
+end
+
+---@param page su.sim.Page
+---@return table<string, string> # all that the site sends with it, by names in lower case
+function web.headers(page)
+  local headers = { ["content-type"] = page.type, ["set-cookie"] = web.COOKIE.text }
+  for name, value in pairs(page.headers or {}) do headers[name] = value end
+  return headers
+end
+
+---@param headers table<string, string> a call's
+---@param ... string the API's own
+---@return table<string, string> # those that an API can pass on to the target
+function web.passed_on(headers, ...)
+  local passed = {}
+  for name, value in pairs(headers) do passed[name] = value end
+  for _, name in ipairs { "host", "connection", "content-length", ... } do passed[name] = nil end
+  return passed
 end
 
 return web

@@ -89,4 +89,18 @@ function native.crc32(text) end
 ---@return string
 function native.compress(text, format) end
 
+---@param bytes string
+---@return string
+function native.to_base64(bytes) end
+
+---@param text string padded
+---@return string? # nil unless it is base64
+function native.from_base64(text) end
+
+---A byte that makes no sense becomes U+FFFD.
+---@param text string
+---@param charset string
+---@return string? # nil for a charset that is not known
+function native.to_utf8(text, charset) end
+
 return native

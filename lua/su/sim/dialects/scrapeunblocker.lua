@@ -1,7 +1,9 @@
 -- ScrapeUnblocker's dialect: its endpoints, checks, prices and output formats.
 
 local answers = require "su.sim.answers"
-local errors = require "su.sim.scrapeunblocker_errors"
+local checks = require "su.sim.checks"
+local errors = require "su.sim.dialects.scrapeunblocker_errors"
+local formats = require "su.sim.formats"
 local html = require "su.sim.html"
 local json = require "su.sim.json"
 local search = require "su.sim.search"
@@ -9,13 +11,16 @@ local url = require "su.sim.url"
 local web = require "su.sim.web"
 
 local USAGE_CALLS_A_MINUTE = 10
-local PLENTY_OF_REQUESTS = 1000000
 
 ---@class su.sim.ScrapeUnblocker: su.sim.Dialect
 local dialect = {
+  environment = "SCRAPEUNBLOCKER_BASE_URL=$url SCRAPEUNBLOCKER_KEY=$key",
+  key_names = { "x-scrapeunblocker-key" },
+  search_param = "keyword",
   errors = errors,
   transient = { "internal", "bad_gateway", "unavailable", "render_unavailable", "timeout", "gateway_timeout" },
-  usage_path = "/api/v1/usage",
+  prices = { plain = 1, browser = 1, premium = 1, both = 1 },
+  usage = {},
 }
 
 -- A table replaces a JSON body's `detail`. Text follows a text body's first line, which clients match.
@@ -24,24 +29,20 @@ function dialect.failure(name, _, detail)
   local body = row[2]
   if type(detail) == "table" then body = json.encode { detail = detail } end
   if type(detail) == "string" and row.type ~= json.TYPE then body = body .. "\n" .. detail end
-  local answer = answers.new(row[1], row.type or "text/plain", body, row.billed and 1 or 0)
-  answer.failed = true
-  answer.refusal = row.refusal
+  local answer = answers.failure(row, row.type or "text/plain", body, 1)
   answer.reason = row.reason
   for header, value in pairs(row.headers or {}) do answer.headers[header] = value end
   return answer
 end
 
 function dialect.check_key(call, key)
-  local given = call.headers["x-scrapeunblocker-key"]
-  if not given then return "missing_key" end
-  if given ~= key then return "bad_key" end
+  return checks.key(call.headers["x-scrapeunblocker-key"], key)
 end
 
 -- Output formats
 
 local function exit_country(call)
-  return (call.params.proxy_country or "US"):upper()
+  return call.country or "US"
 end
 
 local function parsed_data(page)
@@ -62,7 +63,7 @@ end
 
 local function get_headers(page, call)
   return {
-    html = page.body, status_code = page.status, final_url = call.target.text, proxy = exit_country(call),
+    html = page.body, status_code = page.status, final_url = page.url, proxy = exit_country(call),
     headers = { ["content-type"] = page.type, ["set-cookie"] = { web.COOKIE.text } },
     request_headers = { ["user-agent"] = "Mozilla/5.0" },
   }
@@ -103,12 +104,12 @@ local function chosen_formats(params)
 end
 
 local function render(page, call)
-  local formats = chosen_formats(call.params)
+  local chosen = chosen_formats(call.params)
   if page.type == "application/pdf" then return page.type, page.body end
-  if not formats[1] then return "text/html; charset=utf-8", page.body end
-  if formats[1].name == "markdown" then return "text/markdown; charset=utf-8", html.markdown(page.body) end
+  if not chosen[1] then return "text/html; charset=utf-8", page.body end
+  if chosen[1].name == "markdown" then return formats.markdown(page) end
   local merged = {}
-  for _, format in ipairs(formats) do
+  for _, format in ipairs(chosen) do
     for name, value in pairs(format.fields(page, call)) do merged[name] = value end
   end
   return json.TYPE, json.encode(merged)
@@ -117,7 +118,7 @@ end
 -- Endpoints
 
 -- A target's status shows in headers. Only a dead page lends the answer its own.
-local function relay(page, call, content_type, body)
+local function relay(page, content_type, body)
   if page.status == 403 or page.status == 429 then return dialect.failure("blocked", 0) end
   local dead = page.status == 404 or page.status == 410
   local answer = answers.new(dead and page.status or 200, content_type, page.status == 204 and "" or body, 1)
@@ -128,7 +129,7 @@ local function relay(page, call, content_type, body)
     headers["X-Origin-Status"] = page.status
     headers["X-ScrapeUnblocker-Note"] = ("The target site answered with HTTP %d."):format(page.status)
     if page.status >= 500 then headers["X-Upstream-Unavailable"] = "true" end
-    if dead then headers["X-Destination-Url"] = call.target.text end
+    if dead then headers["X-Destination-Url"] = page.url end
   end
   return answer
 end
@@ -140,19 +141,19 @@ local function get_page_source(call, settings)
     answer.headers["X-Resource-Content-Type"] = page.type
     return answer
   end
-  return relay(page, call, render(page, call))
+  return relay(page, render(page, call))
 end
 
 local function get_image(call, settings)
   local page = web.fetch(call, settings)
   if page.status < 400 and not page.type:find("^image/") then return dialect.failure("wrong_type", 0) end
-  return relay(page, call, page.type, page.body)
+  return relay(page, page.type, page.body)
 end
 
 local function serp_api(call, settings)
   local pages = dialect.price(call)
   local organic = search.results(call.params.keyword, pages, settings.seed)
-  return answers.new(200, json.TYPE, json.encode {
+  return answers.json({
     keyword = call.params.keyword, proxyCountry = exit_country(call), totalResults = 1000 * #organic,
     pagesFetched = pages, resultsCollected = #organic, organicResultsCount = #organic, organic = organic,
     topAdsCount = 0, topAds = json.list {}, bottomAdsCount = 0, bottomAds = json.list {},
@@ -162,8 +163,7 @@ end
 
 local function plugin(call, settings)
   local results = search.results(call.params.keyword or call.params.q or call.path, 1, settings.seed)
-  local body = json.encode { plugin = call.path:sub(2), params = url.all_params(call.query), results = results }
-  return answers.new(200, json.TYPE, body, 1)
+  return answers.json({ plugin = call.path:sub(2), params = url.all_params(call.query), results = results }, 1)
 end
 
 local PLUGIN = { answer = plugin }
@@ -178,8 +178,13 @@ local function endpoint_of(call)
   return ENDPOINTS[call.path]
 end
 
-function dialect.answer(call, settings)
-  return endpoint_of(call).answer(call, settings)
+function dialect.answer(call, account)
+  return endpoint_of(call).answer(call, account.settings)
+end
+
+function dialect.own_limit(call, settings)
+  local most = settings.plugin_limit
+  return most and endpoint_of(call) == PLUGIN and { name = call.path, most = most, error = "plugin_cap" } or nil
 end
 
 function dialect.price(call)
@@ -192,6 +197,10 @@ function dialect.route()
   return "plain"
 end
 
+function dialect.country(call)
+  return call.params.proxy_country
+end
+
 function dialect.obstacle(call)
   if call.target and not web.resolves(call.target) then return "no_such_host" end
   if call.has_passing_block then return "blocked" end
@@ -199,9 +208,8 @@ end
 
 -- Checks
 
-local BOOLEAN = { "type_error.bool", "value could not be parsed to a boolean",
-  function(text) return text == "true" or text == "false" end }
-local INTEGER = { "type_error.integer", "value is not a valid integer", function(text) return text:find("^%d+$") end }
+local BOOLEAN = { "type_error.bool", "value could not be parsed to a boolean", checks.boolean }
+local INTEGER = { "type_error.integer", "value is not a valid integer", checks.matching("^%d+$") }
 
 local PARAM_TYPES = {
   parsed_data = BOOLEAN, markdown = BOOLEAN, get_cookies = BOOLEAN, get_headers = BOOLEAN, list_elements = BOOLEAN,
@@ -239,9 +247,9 @@ function dialect.check(call)
     local rule = PARAM_TYPES[name]
     if rule and not rule[3](text) then return invalid(name, rule[1], rule[2]) end
   end
-  local formats = chosen_formats(params)
-  for _, format in ipairs(formats) do
-    if formats[2] and not format.combines then
+  local chosen = chosen_formats(params)
+  for _, format in ipairs(chosen) do
+    if chosen[2] and not format.combines then
       return invalid(format.name, "value_error", "this output format does not combine with another")
     end
   end
@@ -266,25 +274,22 @@ local function status_of(account)
   return "active"
 end
 
-function dialect.usage(call, account)
-  local settings = account.settings
-  local used = account.counts.credits
-  local refusal = dialect.check_key(call, settings.key)
+dialect.usage["/api/v1/usage"] = function(call, account)
+  local refusal = dialect.check_key(call, account.settings.key)
+    or account:recent(call.path, 60) > USAGE_CALLS_A_MINUTE and "usage_rate"
   if refusal then return dialect.failure(refusal, 0) end
-  if account:recent("usage", 60) > USAGE_CALLS_A_MINUTE then return dialect.failure("usage_rate", 0) end
-  local quota = settings.credits or PLENTY_OF_REQUESTS
-  local function day(offset) return os.date("!%Y-%m-%dT00:00:00Z", os.time() + offset * 86400) end
-  return answers.new(200, json.TYPE, json.encode {
+  local usage = account:usage()
+  return answers.json {
     status = status_of(account),
-    plan = { name = "Simulator", included_requests = quota },
-    billing_period = { start = day(0), ["end"] = day(30) },
+    plan = { name = account.settings.plan, included_requests = usage.quota },
+    billing_period = { start = usage.starts_at, ["end"] = usage.ends_at },
     usage = {
-      requests_used = used, requests_limit = quota, requests_remaining = math.max(0, quota - used),
-      overage_cost = "0.00", period_cost = ("%.2f"):format(used / 1000),
+      requests_used = usage.used, requests_limit = usage.quota, requests_remaining = usage.left,
+      overage_cost = "0.00", period_cost = ("%.2f"):format(usage.used / 1000),
     },
     budget = { monthly_limit = json.null, daily_limit = json.null },
     generated_at = os.date("!%Y-%m-%dT%H:%M:%SZ"),
-  })
+  }
 end
 
 return dialect

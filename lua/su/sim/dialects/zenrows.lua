@@ -1,49 +1,49 @@
 -- ZenRows' dialect: its checks, prices, output formats and headers.
 
 local answers = require "su.sim.answers"
-local errors = require "su.sim.zenrows_errors"
+local checks = require "su.sim.checks"
+local errors = require "su.sim.dialects.zenrows_errors"
+local formats = require "su.sim.formats"
 local html = require "su.sim.html"
 local json = require "su.sim.json"
 local media = require "su.sim.media"
+local refusals = require "su.sim.refusals"
 local routes = require "su.sim.routes"
 local sites = require "su.sim.sites"
-local url = require "su.sim.url"
 local web = require "su.sim.web"
 
 local DOLLARS_A_CREDIT = 0.001
-local PLENTY_OF_CREDITS = 1000000
 
 ---@class su.sim.ZenRows: su.sim.Dialect
 local dialect = {
+  folder = "v1",
+  environment = "ZENROWS_BASE_URL=$url/v1/ ZENROWS_API_KEY=$key",
+  key_names = { "apikey" },
   errors = errors,
   transient = { "ERR0000", "ERR0001", "RESP009", "CTX0002" },
-  usage_path = "/v1/subscriptions/self/details",
+  refusals = { reqs002 = { status = 403, body = refusals.PAGES.error.body, lasting = true } },
+  route_names = { browser = "js_render", premium = "premium_proxy" },
+  prices = { plain = 1, browser = 5, premium = 10, both = 25 },
+  usage = {},
 }
 
 function dialect.failure(name, price, detail)
   local row = errors[name]
-  local answer = answers.new(row[1], "application/problem+json", json.encode {
+  return answers.failure(row, "application/problem+json", json.encode {
     code = row.code, status = row[1], title = ("%s (%s)"):format(row[2], row.code), detail = detail or nil,
     reason = row.reason, instance = "/v1", type = "https://docs.zenrows.com/api-error-codes#" .. row.code,
-  }, row.billed and price or 0)
-  answer.failed = true
-  answer.refusal = row.refusal
-  answer.toward_ban = row.toward_ban
-  return answer
+  }, price)
 end
-
-local answers_stamped = 0
 
 -- The request being answered still holds its slot, as in the vendor's example of 200 and 199.
 function dialect.stamp(answer, account)
   local headers = answer.headers
-  answers_stamped = answers_stamped + 1
   headers["Concurrency-Limit"] = account.settings.limit
   headers["Concurrency-Remaining"] = account:idle_slots()
   headers["X-Request-Cost"] = ("%g"):format(answer.credits * DOLLARS_A_CREDIT)
   headers["X-Request-Credits"] = answer.credits
   headers["X-Key-Credits-Remaining"] = account:credits_left()
-  headers["X-Request-Id"] = ("%016x%016x"):format(os.time(), answers_stamped)
+  headers["X-Request-Id"] = answers.new_id()
 end
 
 local function key_error(given, key)
@@ -59,21 +59,7 @@ end
 
 -- Checks
 
-local function one_of(...)
-  local allowed = {}
-  for _, word in ipairs { ... } do allowed[word] = true end
-  return function(text) return allowed[text] end
-end
-
-local function integer(least, most)
-  return function(text) return text:find("^%d+$") and tonumber(text) >= least and tonumber(text) <= most end
-end
-
-local function matching(pattern)
-  return function(text) return text:find(pattern) end
-end
-
-local boolean = one_of("true", "false")
+local boolean, integer, one_of = checks.boolean, checks.integer, checks.one_of
 
 local PARAM_TYPES = {
   js_render = boolean, premium_proxy = boolean, custom_headers = boolean, original_status = boolean,
@@ -81,10 +67,10 @@ local PARAM_TYPES = {
   mode = one_of("auto"), extract = one_of("auto", "native", "standard"), device = one_of("desktop", "mobile"),
   response_type = one_of("markdown", "plaintext", "pdf"), screenshot_format = one_of("png", "jpeg"),
   wait = integer(0, 30000), session_id = integer(0, 99999), screenshot_quality = integer(1, 100),
-  proxy_country = matching("^%l%l$"), allowed_status_codes = matching("^%d[%d,]*$"), js_instructions = json.decode_list,
+  proxy_country = checks.country, allowed_status_codes = checks.matching("^%d[%d,]*$"),
+  js_instructions = json.decode_list,
 }
 
--- Each parameter, and the settings of which it needs one.
 local NEEDS = {
   proxy_country = { "premium_proxy=true", "mode=auto" },
   js_instructions = { "js_render=true", "mode=auto" },
@@ -97,20 +83,9 @@ local NEEDS = {
   screenshot_quality = { "screenshot_format=jpeg" },
 }
 
-local function has_any(params, wanted)
-  for _, setting in ipairs(wanted) do
-    local name, value = setting:match("(.*)=(.*)")
-    if params[name] == value then return true end
-  end
-end
+local RULES = { types = PARAM_TYPES, needs = NEEDS }
 
-local function param_problem(params, method)
-  for name, text in pairs(params) do
-    if PARAM_TYPES[name] and not PARAM_TYPES[name](text) then return "invalid value for " .. name end
-    if NEEDS[name] and text ~= "false" and not has_any(params, NEEDS[name]) then
-      return name .. " needs " .. table.concat(NEEDS[name], " or ")
-    end
-  end
+local function combination_problem(params, method)
   local renders = params.js_render == "true"
   if params.mode and (params.js_render or params.premium_proxy) then
     return "mode does not combine with js_render or premium_proxy"
@@ -126,26 +101,31 @@ function dialect.check(call)
   local params = call.params
   if not call.path:find("^/v1/?$") then return "REQS004", "no such endpoint" end
   if not is_allowed_method(call.method) then return "REQS005" end
-  call.target = url.parse(params.url or "")
-  if not call.target then return "REQS004", "url must be an http or https URL" end
-  local problem = param_problem(params, call.method)
+  local problem = checks.read(call, RULES) or combination_problem(params, call.method)
   if problem then return "REQS004", problem end
   if params.css_extractor and not json.decode_object(params.css_extractor) then return "RESP004" end
 end
 
--- Prices
+-- Routes and prices
 
 -- mode=auto takes the least that works.
 function dialect.route(call)
   local params = call.params
   if not params.mode then return routes.through_api(params.js_render == "true", params.premium_proxy == "true") end
-  local needs = routes.needs(call.difficulty)
   local browser = params.js_instructions or params.json_response == "true" or params.screenshot == "true"
-  return routes.through_api(needs.js_render or browser, needs.premium_proxy or params.proxy_country)
+  return routes.automatic(call.difficulty, browser, params.proxy_country)
 end
 
 function dialect.price(call)
-  return routes.ZENROWS_PRICES[dialect.route(call)]
+  return dialect.prices[dialect.route(call)]
+end
+
+function dialect.country(call)
+  return call.params.proxy_country
+end
+
+function dialect.target_headers(call)
+  return call.params.custom_headers == "true" and web.passed_on(call.headers) or {}
 end
 
 function dialect.obstacle(call)
@@ -169,41 +149,30 @@ local function outputs(page, names)
   return result
 end
 
--- Selectors are not matched: each name gets the page's title.
-local function extracted(page, selectors)
-  local result = {}
-  for name in pairs(json.decode_object(selectors) or {}) do result[name] = html.title(page.body) end
-  return result
-end
-
-local function structured(page, params)
-  local data = page.data or { title = html.title(page.body) }
-  if params.extract then return { html = page.body, parsed = data } end
-  if params.css_extractor then return extracted(page, params.css_extractor) end
-  if params.outputs then return outputs(page, params.outputs) end
-  if params.autoparse == "true" then return data end
-  return { html = page.body, xhr = json.list {}, js_instructions_report = {} }
-end
-
 local function render(page, params)
   if params.screenshot == "true" and not params.extract then
     if params.outputs then return "text/plain", "" end
     if params.screenshot_format == "jpeg" then return "image/jpeg", media.JPEG end
     if params.json_response ~= "true" then return "image/png", media.png(page.body) end
   end
-  if params.extract or params.css_extractor or params.outputs or params.autoparse == "true"
-    or params.json_response == "true" then
-    return json.TYPE, json.encode(structured(page, params))
+  if params.extract then
+    return json.TYPE, json.encode { html = page.body, parsed = page.data or { title = html.title(page.body) } }
   end
-  if params.response_type == "markdown" then return "text/markdown; charset=utf-8", html.markdown(page.body) end
-  if params.response_type == "plaintext" then return "text/plain; charset=utf-8", html.text(page.body) end
+  if params.css_extractor then return formats.extracted(page, params.css_extractor) end
+  if params.outputs then return json.TYPE, json.encode(outputs(page, params.outputs)) end
+  if params.autoparse == "true" then return formats.json(page) end
+  if params.json_response == "true" then
+    return json.TYPE, json.encode { html = page.body, xhr = json.list {}, js_instructions_report = {} }
+  end
+  if params.response_type == "markdown" then return formats.markdown(page) end
+  if params.response_type == "plaintext" then return formats.text(page) end
   if params.response_type == "pdf" then return "application/pdf", media.PDF end
   return page.type, page.body
 end
 
-function dialect.answer(call, settings)
+function dialect.answer(call, account)
   local params = call.params
-  local page = web.fetch(call, settings)
+  local page = web.fetch(call, account.settings)
   local price = dialect.price(call)
   local answer
   if call.refusal then page.status = 200 end
@@ -218,29 +187,25 @@ function dialect.answer(call, settings)
   else
     answer = dialect.failure("RESP001", price)
   end
-  answer.headers["Zr-Final-Url"] = call.target.text
+  answer.headers["Zr-Final-Url"] = page.url
   if params.original_status == "true" then answer.status = page.status end
   return answer
 end
 
 -- Usage
 
-function dialect.usage(call, account)
-  local settings = account.settings
-  local used = account.counts.credits
-  if account:is_banned() then return dialect.failure("BLK0001", 0) end
-  local refusal = key_error(call.headers["x-api-key"], settings.key)
+dialect.usage["/v1/subscriptions/self/details"] = function(call, account)
+  local refusal = account:is_banned() and "BLK0001" or key_error(call.headers["x-api-key"], account.settings.key)
   if refusal then return dialect.failure(refusal, 0) end
-  local quota = settings.credits or PLENTY_OF_CREDITS
-  local api = { concurrency = { limit = settings.limit, usage = account.in_flight + settings.stranger } }
-  local function day(offset) return os.date("!%Y-%m-%dT00:00:00Z", os.time() + offset * 86400) end
-  return answers.new(200, json.TYPE, json.encode {
-    status = "ACTIVE", period_starts_at = day(0), period_ends_at = day(30),
-    usage = used * DOLLARS_A_CREDIT, usage_credits = used, credit_limit = quota,
-    usage_percent = used >= quota and 100 or 100 * used / quota,
-    plan = { name = "Simulator", price = 0, recurrence = "MONTHLY", products = { api = api } },
+  local usage = account:usage()
+  local api = { concurrency = { limit = usage.limit, usage = usage.slots_in_use } }
+  return answers.json {
+    status = "ACTIVE", period_starts_at = usage.starts_at, period_ends_at = usage.ends_at,
+    usage = usage.used * DOLLARS_A_CREDIT, usage_credits = usage.used, credit_limit = usage.quota,
+    usage_percent = usage.left == 0 and 100 or 100 * usage.used / usage.quota,
+    plan = { name = account.settings.plan, price = 0, recurrence = "MONTHLY", products = { api = api } },
     top_ups = json.list {}, api_key = { caps = json.list {} },
-  })
+  }
 end
 
 return dialect
