@@ -1,7 +1,7 @@
 # Builds the client, and each other part whose libraries are found. See docs/install.md.
 cmake_minimum_required(VERSION 3.18)
-project(su-lua VERSION 0.1.0 LANGUAGES C
-  DESCRIPTION "Lua client for the ScrapeUnblocker and ZenRows scraping APIs")
+project(su-lua VERSION 0.2.0 LANGUAGES C
+  DESCRIPTION "Lua client and command line for paid scraping APIs")
 
 set(SU_LUA "5.4" CACHE STRING "Lua to build for: 5.4, or 5.1 for LuaJIT")
 set(SU_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,undefined")

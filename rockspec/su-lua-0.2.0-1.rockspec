@@ -1,13 +1,13 @@
 -- Builds su-lua for LuaRocks, by way of CMake.
 rockspec_format = "3.0"
 package = "su-lua"
-version = "dev-1"
+version = "0.2.0-1"
 
 -- `luarocks make` builds the checkout that it is run in. To build from elsewhere, put that repository's URL here.
 source = { url = "git+file://." }
 
 description = {
-  summary = "Client for the ScrapeUnblocker and ZenRows scraping APIs",
+  summary = "Lua client and command line for paid scraping APIs",
   detailed = "Keeps every paid slot busy, never exceeds the limit, pays for no page twice, and loses no result.",
   license = "MIT",
 }
