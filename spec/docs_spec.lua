@@ -2,7 +2,7 @@
 local lfs = require "lfs"
 local system = require "spec.support.system"
 
-local pages = { "README.md" }
+local pages = { "README.md", "CHANGELOG.md" }
 for name in lfs.dir(system.root .. "/docs") do
   pages[#pages + 1] = name:match("%.md$") and "docs/" .. name
 end
@@ -39,12 +39,25 @@ function RUNNERS.sh(code)
   return system.run { "sh", "-ec", script, env = { PATH = system.bin:match("(.*)/") .. ":" .. os.getenv("PATH") } }
 end
 
+local function read(name)
+  return assert(system.read(system.root .. "/" .. name), name)
+end
+
+-- Code has neither headings nor links, though a comment or a call may look like one.
+local function without_code_blocks(text)
+  return (text:gsub("\n```.-\n```", ""))
+end
+
 local function anchors_of(path)
   local anchors = {}
-  for heading in (system.read(path) or ""):gmatch("\n#+ ([^\n]*)") do
-    anchors[heading:lower():gsub("[^%w -]", ""):gsub(" ", "-")] = true
+  for heading in without_code_blocks("\n" .. system.read(path)):gmatch("\n#+ ([^\n]*)") do
+    anchors[heading:lower():gsub("[^%w_ -]", ""):gsub(" ", "-")] = true
   end
   return anchors
+end
+
+local function link_examples()
+  system.check { "ln", "-s", system.root .. "/examples", system.path("examples") }
 end
 
 for _, page in ipairs(pages) do
@@ -57,7 +70,7 @@ for _, page in ipairs(pages) do
       if language == "lua" or language == "sh" and not code:find("scripts/") then
         local line = select(2, text:sub(1, position):gsub("\n", "")) + 1
         it(("has a working example at line %d"):format(line), function()
-          system.check { "ln", "-s", system.root .. "/examples", system.path("examples") }
+          link_examples()
           local process = RUNNERS[language](code)
           assert.equal(exit_code_of(page, code), process.code, process:err())
         end)
@@ -66,12 +79,41 @@ for _, page in ipairs(pages) do
 
     if text:find("%]%(") then
       it("links only to what exists", function()
-        for target, anchor in text:gmatch("%]%(([^)#]*)#?([^)]*)%)") do
+        for target, anchor in without_code_blocks(text):gmatch("%]%(([^)#]*)#?([^)]*)%)") do
           local linked = target == "" and path or path:match(".*/") .. target
           assert.truthy(lfs.attributes(linked), target)
-          assert.truthy(anchor == "" or anchors_of(linked)[anchor], anchor)
+          assert.truthy(anchor == "" or anchors_of(linked)[anchor], target .. "#" .. anchor)
         end
       end)
     end
   end)
 end
+
+describe("the manual #binary", function()
+  it("has every page in the README's table", function()
+    local contents = read("README.md"):match("\n## Manual\n.*")
+    for _, page in ipairs(pages) do
+      assert.truthy(page == "README.md" or contents:find("](" .. page .. ")", 1, true), page)
+    end
+  end)
+
+  it("has a tutorial whose steps, taken in one folder, price every row", function()
+    link_examples()
+    for code in read("docs/tutorial.md"):gmatch("\n```sh\n(.-)\n```") do
+      local process = RUNNERS.sh(code)
+      assert.equal(0, process.code, process:err())
+    end
+    local priced = 0
+    for row in require("su").rows(system.path("prices.xlsx")) do
+      priced = priced + (tonumber(row.price) and 1 or 0)
+    end
+    assert.equal(12, priced)
+  end)
+
+  it("names the version that is built in the changelog, the man page and the rockspec", function()
+    local version = require("su").version
+    assert.equal(version, read("CHANGELOG.md"):match("\n## (%d%S*)"))
+    assert.equal(version, read("man/su-lua.1"):match('^%.TH [^\n]*"su%-lua (%S+)"'))
+    assert.equal(version, read(("rockspec/su-lua-%s-1.rockspec"):format(version)):match('\nversion = "(.-)%-1"'))
+  end)
+end)
