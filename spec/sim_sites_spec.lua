@@ -1,4 +1,4 @@
--- The simulator's sites, reached directly and through ZenRows and ScrapeUnblocker. None of the client's code takes part.
+-- The simulator's sites, reached directly and through ZenRows and ScrapeUnblocker.
 local cjson = require "cjson"
 local escape = require("socket.url").escape
 local http = require "socket.http"
