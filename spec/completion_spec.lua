@@ -15,7 +15,7 @@ local CASES = {
   { "shell --provider z", "shell --provider zenrows" },
   { "--provider=z", "--provider=zenrows" },
   { "usage --plan ult", "usage --plan ultimate" },
-  { "fetch --routes direct,prem", "fetch --routes direct,premium_proxy" },
+  { "fetch --routes direct,stea", "fetch --routes direct,stealth_proxy" },
   { "fetch -i my", "fetch -i my list.csv" },
   { "show my", "show my list.csv" },
   { "fetch --timeout my", "fetch --timeout my" },

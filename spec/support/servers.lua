@@ -19,20 +19,23 @@ servers.await_port = await_port
 local Api = {}
 Api.__index = Api
 
+local function provider_of(name)
+  return require("su.request.provider").find(name)
+end
+
 function Api:client(options)
   local settings = { provider = "scrapeunblocker", key = self.key, cacert = self.cacert }
   for name, value in pairs(options or {}) do
     settings[name] = value
   end
-  settings.base_url = settings.base_url or self.url .. (settings.provider:lower() == "zenrows" and "/v1/" or "")
+  settings.base_url = settings.base_url or self.url .. (provider_of(settings.provider).sim_path or "")
   return require("su").client(settings)
 end
 
 function Api:env(provider)
-  if provider == "zenrows" then
-    return { ZENROWS_API_KEY = self.key, ZENROWS_BASE_URL = self.url .. "/v1/", SU_CACERT = self.cacert }
-  end
-  return { SCRAPEUNBLOCKER_KEY = self.key, SCRAPEUNBLOCKER_BASE_URL = self.url, SU_CACERT = self.cacert }
+  local source = provider_of(provider or "scrapeunblocker")
+  local base_url = self.url .. source.sim_path
+  return { [source.key_variable] = self.key, [source.url_variable] = base_url, SU_CACERT = self.cacert }
 end
 
 -- Starts su-lua with this API in its environment.

@@ -94,7 +94,9 @@ function system.start(command)
   local process = setmetatable({ out_path = system.path(), err_path = system.path() }, Process)
   local environment, variables, words = {}, uv.os_environ(), {}
   for name in pairs(variables) do
-    variables[name] = not (name:find("^SCRAPEUNBLOCKER_") or name:find("^ZENROWS_")) and variables[name]
+    for _, provider in ipairs(require "su.providers") do
+      variables[name] = not name:find("^" .. provider:upper() .. "_") and variables[name]
+    end
   end
   -- The binary must find its own modules, whichever Lua runs the tests.
   if command[1] ~= system.lua then

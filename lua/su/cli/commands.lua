@@ -5,7 +5,7 @@ local commands = {}
 
 commands.list = {
   { "run", "Run a scrape script. Also: su-lua SCRIPT.lua" },
-  { "fetch", "Fetch URLs, and write one JSON line for each." },
+  { "fetch", "Fetch URLs, and write one record for each." },
   { "diff", "List the rows that differ between two outputs." },
   { "status", "Show how far a job has come." },
   { "show", "List a job's failures, or print one of its pages." },
@@ -13,7 +13,7 @@ commands.list = {
   { "export", "Write the whole output of a job that is in Redis." },
   { "usage", "Show the account's plan and quota." },
   { "check-provider", "Check a provider's file, on loopback." },
-  { "sim", "Serve a simulator of the APIs on loopback." },
+  { "sim", "Serve a simulator of the providers on loopback." },
   { "completion", "Print the completion script for bash or zsh." },
 }
 

@@ -15,7 +15,7 @@ local messages = require "su.util.messages"
 
 local EPILOG = [[
 Exit codes: 0 all done; 1 script error; 2 wrong usage or unreadable input;
-3 some requests failed; 4 stopped by the account or the budget; 130 interrupted.
+3 some requests failed; 4 stopped with work left; 130 interrupted.
 "su-lua COMMAND --help" lists a command's flags.]]
 
 ---@param message string
@@ -95,7 +95,7 @@ local function show_overview(words)
     return 0
   end
   local asked = words[1] == "--help" or words[1] == "-h"
-  local lines = { "Usage: su-lua COMMAND [FLAG...]\n\nScrapes through paid APIs.\n\nCommands:" }
+  local lines = { "Usage: su-lua COMMAND [FLAG...]\n\nScrapes through a paid scraping API.\n\nCommands:" }
   for _, command in ipairs(commands.list) do
     lines[#lines + 1] = ("   %-14s %s"):format(command[1], command[2])
   end

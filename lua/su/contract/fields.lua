@@ -16,7 +16,7 @@ local FIELDS = {
   error_fields = "code message",
   endpoint = [[
     method* methods target_headers path subject subject_param subject_last params_in_body params_for auth params
-    no_params free check cost cap highest_cost content_type charge mode passes_status]],
+    no_params free check cost cap bills_over_cap highest_cost content_type charge mode passes_status]],
   target_headers = "switch header param",
   param = [[
     type* min max pattern expected one_of lower also default base64 spread item check acts effort routing own means when

@@ -59,9 +59,13 @@ local function check(params)
   end
 end
 
+--- The unblocker bills what it has had to switch on, and some sites carry fees beyond that.
 ---@param params table
 ---@return number
-local function price_of_setup(params)
+local function cost(params)
+  if params.asp or params.unblocker then
+    return 30
+  end
   return (params.proxy_pool == RESIDENTIAL and 25 or 1) + (params.render_js and 5 or 0)
 end
 
@@ -79,13 +83,11 @@ local SCRAPE = {
   subject = "url",
   params = PARAMS,
   check = check,
-  -- The unblocker bills what it has had to switch on, and some sites carry fees beyond that.
-  cost = function(params)
-    return (params.asp or params.unblocker) and 30 or price_of_setup(params)
-  end,
+  cost = cost,
   cap = function(params)
-    return (params.asp or params.unblocker) and "cost_budget" or nil, price_of_setup(params)
+    return (params.asp or params.unblocker) and "cost_budget" or nil
   end,
+  bills_over_cap = true,
   highest_cost = 100,
   content_type = function(params)
     return FORMAT_TYPES[params.format]

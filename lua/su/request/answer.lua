@@ -146,6 +146,7 @@ function answers.price(answer, template, source, cap)
   end
   if cap and cap < template.cost.worst and (source.rules[answer.rule] or NONE).over_cap then
     answer.too_low = cap
+    answer.hint = ("The budget allowed it %.14g credits, and it needs more. Raise max_credits."):format(cap)
   end
   return answer.billed and (credits or cap or template.cost.worst) or 0
 end

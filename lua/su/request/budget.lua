@@ -232,7 +232,7 @@ end
 ---@return su.Reservation
 function Budget:reservation(template, site, decide)
   local cost, name = template.cost, template.settings.provider.name
-  local class = cost.class or ("%s %s %.14g"):format(name, template.name, cost.least or cost.worst)
+  local class = cost.class or ("%s %s %.14g"):format(name, template.name, cost.cap and cost.expected or cost.worst)
   if cost.cap or template.endpoint.subject == "path" then
     class = class .. " " .. site
   end

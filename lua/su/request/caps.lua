@@ -28,7 +28,7 @@ end
 ---@return number
 function Caps:least(reservation)
   local cost, known = reservation.template.cost, self.prices:get(reservation.class) or UNKNOWN
-  return math.min(math.max(cost.least, known.refused + 1), cost.worst)
+  return math.min(math.max(cost.expected, known.refused + 1), cost.worst)
 end
 
 --- The cap to ask for: high enough for the site and, if the budget has room for every slot, for any site.
@@ -40,7 +40,8 @@ function Caps:wanted(reservation, room)
   local highest = template.endpoint.highest_cost or 0
   local share = math.floor(room / (2 * (template.settings.concurrency or USUAL_SLOTS))) -- as many wait as are out
   local for_site = known.paid
-  if known.refused > 0 and known.refused >= known.paid then
+  local is_untried = known == UNKNOWN and template.endpoint.bills_over_cap
+  if is_untried or known.refused > 0 and known.refused >= known.paid then
     for_site = math.max(highest, 2 * known.refused)
   end
   return math.min(math.ceil(math.max(template.cost.expected, for_site, math.min(share, highest))), template.cost.worst)
@@ -51,7 +52,7 @@ end
 ---@param refused? number
 function Caps:learn(reservation, paid, refused)
   local known = self.prices:get(reservation.class) or UNKNOWN
-  if refused or paid > math.max(known.paid, reservation.template.cost.least) then
+  if refused or paid > known.paid then
     self.prices:put(reservation.class,
       { paid = math.max(known.paid, paid), refused = math.max(known.refused, refused or 0) })
   end

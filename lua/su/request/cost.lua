@@ -6,7 +6,6 @@
 ---@field worst number Reserved by a budget.
 ---@field class? string Set if `worst` is only the least that it costs. Requests of one class are taken to cost alike.
 ---@field cap? string Set if the site decides the price: the parameter that caps it. `worst` is then the user's own cap.
----@field least? number With `cap`: what it costs at the cheapest site.
 
 local cost = {}
 
@@ -59,14 +58,11 @@ function cost.of(template, sent, all_known)
     return exactly(0)
   end
   local documented = endpoint.cost and endpoint.cost(sent)
-  local cap, least
-  if endpoint.cap then
-    cap, least = endpoint.cap(sent)
-  end
+  local cap = endpoint.cap and endpoint.cap(sent)
   if cap then
-    least = least or documented or 1
+    local least = documented or 1
     local worst = tonumber(sent[cap]) or stated and math.max(math.floor(stated), least) or math.huge
-    return { expected = math.min(documented or least, worst), worst = worst, cap = cap, least = least }
+    return { expected = math.min(least, worst), worst = worst, cap = cap }
   elseif stated then
     return exactly(math.max(stated, documented or 0))
   elseif documented then

@@ -87,7 +87,8 @@ local signs = require "su.request.signs"
 ---@field free? boolean Takes no slot and costs nothing.
 ---@field check? fun(params: table, options: su.RequestOptions): string?
 ---@field cost? fun(params: table): number? The most that it can cost, in credits, if the parameters tell.
----@field cap? fun(params: table): string?, number? If the site sets the price: what caps it, and the least.
+---@field cap? fun(params: table): string? The parameter that caps the price, if the site may raise it above `cost`.
+---@field bills_over_cap? boolean Too low a cap may be billed, so a site's first is `highest_cost`.
 ---@field highest_cost? number The most that it can cost with any parameters.
 ---@field content_type? fun(params: table): string? Of the answer, where the API makes something else of the page.
 ---@field charge? fun(body: string): number? What it did cost, where only the body says.
