@@ -44,14 +44,17 @@ local dialects = {
   ROUTE_NAMES = {},
 }
 
-local by_folder, at_root = {}, nil
+local ROOT = ""
+
+---@type table<string, su.sim.Dialect>
+local by_folder = {}
 
 for index, name in ipairs(require "su.providers") do
   ---@type su.sim.Dialect
   local dialect = require("su.sim.dialects." .. name)
   dialect.name = name
   dialects.ALL[index] = dialect
-  if dialect.folder then by_folder[dialect.folder] = dialect else at_root = dialect end
+  by_folder[dialect.folder or ROOT] = dialect
   for route, route_name in pairs(dialect.route_names or {}) do dialects.ROUTE_NAMES[route] = route_name end
   for refusal, page in pairs(dialect.refusals or {}) do refusals.add(refusal, page) end
 end
@@ -59,7 +62,7 @@ end
 ---@param folder string? the first of a path
 ---@return su.sim.Dialect
 function dialects.at(folder)
-  return by_folder[folder] or at_root
+  return by_folder[folder] or by_folder[ROOT]
 end
 
 ---@param route su.sim.Route

@@ -22,7 +22,7 @@ function files.add(call, settings, content_type, body)
     kept_bytes = kept_bytes - #kept[oldest].body
     kept[oldest], oldest = nil, oldest + 1
   end
-  local origin = settings.download_origin or "http://" .. (call.headers.host or "127.0.0.1")
+  local origin = settings.download_origin or ("http://" .. (call.headers.host or "127.0.0.1"))
   return origin .. call.dialect.files.path .. newest
 end
 
