@@ -1,4 +1,4 @@
-/* Says what an answer means, by a provider's rules. The rules are data; docs/providers.md describes them. */
+/* Says what an answer means, by a provider's rules. The rules are data; docs/own-provider.md describes them. */
 #ifndef SU_CLASSIFIER_H
 #define SU_CLASSIFIER_H
 

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-/* A provider's `envelope`, which docs/providers.md describes. All of it points into the description. */
+/* A provider's `envelope`, which docs/own-provider.md describes. All of it points into the description. */
 struct su_envelope {
     const char *body, *format, *site_headers; /* paths; the last two may be NULL */
     const char *site_prefix;

@@ -1,4 +1,4 @@
-/* One of a provider's error rules, as docs/providers.md describes them. */
+/* One of a provider's error rules, as docs/own-provider.md describes them. */
 #ifndef SU_RULE_H
 #define SU_RULE_H
 

@@ -40,6 +40,24 @@ local function templates_of(client)
   end
 end
 
+---@param template su.Template
+---@param least number
+---@param dearest number
+---@param most number
+---@return string
+local function describe(template, least, dearest, most)
+  if dearest == math.huge then
+    local bound = most == math.huge and "--max-credits sets a bound" or ("the budget allows %.14g"):format(most)
+    return ("%s as a rule, but some sites cost more; %s"):format(messages.counted(least, "credit"), bound)
+  elseif template.plan then
+    local text = "%.14g to %.14g credits by their routes; at most %.14g, if each is billed on all"
+    return text:format(least, dearest, most)
+  elseif template.cost.class then
+    return "at a cost that only the provider's answers tell"
+  end
+  return "at most " .. messages.counted(most, "credit")
+end
+
 ---@param sources function|string[]
 ---@param client su.Client
 return function(sources, client)
@@ -60,18 +78,7 @@ return function(sources, client)
     end
   end
   most = math.min(most, client.settings.max_credits or math.huge)
-  if most == math.huge then
-    print(("%d URLs, about %.14g credits, but some sites cost more; --max-credits sets a bound"):format(count, least))
-  elseif template_for().plan and dearest == math.huge then
-    print(("%d URLs, from %.14g credits by their routes; at most %.14g"):format(count, least, most))
-  elseif template_for().plan then
-    print(("%d URLs, %.14g to %.14g credits by their routes; at most %.14g, if each is billed on all"):format(
-      count, least, dearest, most))
-  elseif template_for().cost.class then
-    print(("%d URLs, at a cost that only the provider's answers tell"):format(count))
-  else
-    print(("%d URLs, at most %.14g credits"):format(count, most))
-  end
+  print(messages.counted(count, "URL") .. ", " .. describe(template_for(), least, dearest, most))
   if repeats + bad > 0 then
     print(("left out: %d repeated, %d not valid"):format(repeats, bad))
   end

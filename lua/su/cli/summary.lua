@@ -14,18 +14,13 @@ local totals = require "su.request.totals"
 
 local summary = {}
 
+local counted = messages.counted
+
 local MOST_SITES = 20
 
 local OLD_DATA = "the pages of %s are %s old; with --refresh AGE, a job that is older than that is fetched anew"
 local MEND = "nothing more was bought. Mend it, or give --keep-going; with -o FILE, a run keeps its pages for the next."
 local MEND_AND_GO_ON = "nothing more was bought. Mend it and run again: the pages are kept. Or give --keep-going."
-
----@param count number
----@param noun string
----@return string
-local function counted(count, noun)
-  return ("%.14g %s%s"):format(count, noun, count == 1 and "" or "s")
-end
 
 ---@param failures su.Failures
 ---@return { count: integer, example: su.Failure }[]

@@ -1,4 +1,4 @@
---- The sites themselves, with no API between. docs/direct.md describes it, and docs/providers.md the fields.
+--- The sites themselves, with no API between. docs/direct.md describes it, and docs/own-provider.md the fields.
 local fetch = require "su.direct.fetch"
 local core = require "su.core"
 local options = require "su.util.options"

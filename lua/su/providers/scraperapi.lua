@@ -1,4 +1,4 @@
---- ScraperAPI's synchronous API. docs/providers.md explains the fields.
+--- ScraperAPI's synchronous API. docs/own-provider.md explains the fields.
 local merge = require("su.util.options").merge
 local set_of = require "su.util.set_of"
 

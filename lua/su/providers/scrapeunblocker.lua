@@ -1,4 +1,4 @@
---- ScrapeUnblocker. docs/providers.md explains the fields.
+--- ScrapeUnblocker. docs/own-provider.md explains the fields.
 local json = require "su.json"
 local messages = require "su.util.messages"
 local set_of = require "su.util.set_of"

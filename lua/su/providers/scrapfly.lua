@@ -1,4 +1,4 @@
---- Scrapfly's Web Scraping API. docs/providers.md explains the fields.
+--- Scrapfly's Web Scraping API. docs/own-provider.md explains the fields.
 local first_set = require("su.request.params").first_set
 
 local EFFORT = { type = "boolean", effort = true }

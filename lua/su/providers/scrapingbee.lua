@@ -1,4 +1,4 @@
---- ScrapingBee's HTML API. docs/providers.md explains the fields.
+--- ScrapingBee's HTML API. docs/own-provider.md explains the fields.
 local first_set = require("su.request.params").first_set
 local messages = require "su.util.messages"
 local set_of = require "su.util.set_of"

@@ -1,4 +1,4 @@
---- ZenRows' Universal Scraper API. docs/providers.md explains the fields.
+--- ZenRows' Universal Scraper API. docs/own-provider.md explains the fields.
 local first_set = require("su.request.params").first_set
 
 local FLAG = { type = "boolean" }

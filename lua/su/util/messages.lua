@@ -42,6 +42,14 @@ function messages.describe(value)
   return (type(value) == "table" or type(value) == "function") and "a " .. type(value) or tostring(value)
 end
 
+--- Such as "1 page" and "2 pages".
+---@param count number
+---@param noun string
+---@return string
+function messages.counted(count, noun)
+  return ("%.14g %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
 ---@param set table
 ---@return string[]
 function messages.sorted_keys(set)
