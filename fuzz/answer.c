@@ -1,10 +1,14 @@
-/* Fuzzes headers, error rules and JSON strings. An input is a byte of choices, headers, a NUL, and the body. */
+/* Fuzzes headers, envelopes, error rules and JSON. An input is two bytes of choices, headers, a NUL, and the body. */
 #include "account/classifier.h"
 #include "json/quote.h"
+#include "json/tree.h"
 
+#include <glob.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { MOST_PROVIDERS = 32, SHALLOW_BYTES = 64 };
 
 static void require(bool condition) {
     if (!condition)
@@ -40,37 +44,59 @@ static void check_quoting(const char *bytes, size_t size) {
     su_buffer_free(&out);
 }
 
-/* What the bits of an input's first byte choose. */
-enum { STATUS_BITS = 15, PARSED_MODE = 16, TARGET_STATUS = 32, ALLOWS_STATUSES = 64, ZENROWS = 128 };
+/* Checked against jansson too, on the objects that it reads and that are not too deep to be kept whole. */
+static void check_tree(const struct su_buffer *body) {
+    json_t *ours = su_json_tree(su_buffer_text(body), body->size);
+    json_t *theirs = body->size < SHALLOW_BYTES ? json_loadb(su_buffer_text(body), body->size, 0, NULL) : NULL;
+    require(!json_is_object(theirs) || json_equal(ours, theirs));
+    json_decref(ours);
+    json_decref(theirs);
+}
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+/* What the bits of an input's first byte choose. The second chooses the provider. */
+enum { STATUS_BITS = 15, OTHER_MODE = 16, TARGET_STATUS = 32, ALLOWS_STATUSES = 64 };
+
+static void check_answer(const struct su_classifier *classifier, uint8_t choices, struct su_buffer *head,
+                         struct su_buffer *body) {
     static const int statuses[STATUS_BITS + 1] = {200, 204, 302, 400, 401, 402, 403, 404,
                                                   410, 415, 422, 429, 500, 503, 504, 999};
-    static struct su_classifier *scrapeunblocker, *zenrows;
-    if (!scrapeunblocker) {
-        scrapeunblocker = load("scrapeunblocker.json");
-        zenrows = load("zenrows.json");
-    }
-    if (size < 2)
-        return 0;
-    uint8_t choices = data[0];
-    const char *head = (const char *)data + 1;
-    const char *end = (const char *)data + size;
-    const char *head_end = memchr(head, '\0', end - head);
-    if (!head_end)
-        return 0;
-    const char *body = head_end + 1;
+    const struct su_envelope *envelope = su_classifier_envelope(classifier);
+    struct su_opened opened = envelope ? su_envelope_open(envelope, head, body) : (struct su_opened){0};
     struct su_answer answer = {.status = statuses[choices & STATUS_BITS],
-                               .head = head,
-                               .body = {body, end - body},
-                               .mode = choices & PARSED_MODE ? "parsed_data" : "fetch",
+                               .head = su_buffer_text(head),
+                               .body = {su_buffer_text(body), body->size},
+                               .envelope = opened.tree,
+                               .problem = opened.problem,
+                               .mode = choices & OTHER_MODE ? "parsed_data" : "text",
                                .target_status = choices & TARGET_STATUS,
                                .allowed = choices & ALLOWS_STATUSES ? ",404,500," : ""};
     struct su_verdict verdict;
-    su_classify(choices & ZENROWS ? zenrows : scrapeunblocker, &answer, &verdict);
+    su_classify(classifier, &answer, &verdict);
     require(verdict.error.kind[0] || answer.status < 300 || answer.allowed[0]);
-    require(answer.status >= 300 || verdict.outcome == SU_ANSWERED);
+    require(verdict.error.kind[0] || !opened.problem);
+    require(answer.status >= 300 || envelope || verdict.outcome == SU_ANSWERED);
     require(verdict.retry_after >= -1 && verdict.announced <= SU_MAX_SLOTS);
-    check_quoting(answer.body.data, answer.body.size);
+    json_decref(opened.tree);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static struct su_classifier *classifiers[MOST_PROVIDERS];
+    static glob_t files;
+    if (files.gl_pathc == 0) {
+        require(glob("providers/*.json", 0, NULL, &files) == 0 && files.gl_pathc <= MOST_PROVIDERS);
+        for (size_t i = 0; i < files.gl_pathc; i++)
+            classifiers[i] = load(files.gl_pathv[i]);
+    }
+    const uint8_t *head_end = size > 2 ? memchr(data + 2, '\0', size - 2) : NULL;
+    if (!head_end)
+        return 0;
+    struct su_buffer head = {0}, body = {0};
+    require(su_buffer_append(&head, data + 2, head_end - (data + 2)));
+    require(su_buffer_append(&body, head_end + 1, data + size - (head_end + 1)));
+    check_quoting(body.data, body.size);
+    check_tree(&body);
+    check_answer(classifiers[data[1] % files.gl_pathc], data[0], &head, &body);
+    su_buffer_free(&head);
+    su_buffer_free(&body);
     return 0;
 }
