@@ -312,7 +312,7 @@ static void read_slots(const struct su_classifier *self, const struct su_answer 
         json_t *pair = json_array_get(self->slot_headers, i);
         int used = count(answer, json_string_value(json_object_get(pair, "used")));
         int unused = count(answer, json_string_value(json_object_get(pair, "remaining")));
-        if (used < 0 || unused < 0)
+        if (used < 0 || unused < 0 || (used == 0 && unused == 0))
             continue;
         int limit = MIN(used, SU_MAX_SLOTS) + MIN(unused, SU_MAX_SLOTS);
         announced = announced < 0 ? limit : MIN(announced, limit);

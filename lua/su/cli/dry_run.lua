@@ -19,7 +19,8 @@ local function credits_of(template)
   local routes = template.plan or { { template = template } }
   for index, route in ipairs(routes) do
     local cost = route.template.cost
-    least, dearest, all = math.min(least, cost.expected), math.max(dearest, cost.worst), all + cost.worst
+    least, all = math.min(least, cost.expected), all + cost.worst
+    dearest = math.max(dearest, cost.worst < math.huge and cost.worst or cost.expected)
     second_try = routes[index + 1] and math.max(second_try, cost.worst) or second_try
   end
   local last_chances = template.plan and Learner.LAST_CHANCES * routes[#routes].template.cost.worst or 0
@@ -44,12 +45,16 @@ end
 ---@param least number
 ---@param dearest number
 ---@param most number
+---@param budget? number
 ---@return string
-local function describe(template, least, dearest, most)
-  if dearest == math.huge then
-    local bound = most == math.huge and "--max-credits sets a bound" or ("the budget allows %.14g"):format(most)
-    return ("%s as a rule, but some sites cost more; %s"):format(messages.counted(least, "credit"), bound)
-  elseif template.plan then
+local function describe(template, least, dearest, most, budget)
+  if most == math.huge then
+    local usual = least < dearest and ("%.14g to "):format(least) or ""
+    local bound = budget and ("the budget allows %.14g"):format(budget) or "--max-credits sets a bound"
+    return ("%s%s, but some sites cost more; %s"):format(usual, messages.counted(dearest, "credit"), bound)
+  end
+  most = math.min(most, budget or math.huge)
+  if template.plan then
     local text = "%.14g to %.14g credits by their routes; at most %.14g, if each is billed on all"
     return text:format(least, dearest, most)
   elseif template.cost.class then
@@ -77,8 +82,8 @@ return function(sources, client)
       count, least, dearest, most = count + 1, least + own_least, dearest + own_dearest, most + own_most
     end
   end
-  most = math.min(most, client.settings.max_credits or math.huge)
-  print(messages.counted(count, "URL") .. ", " .. describe(template_for(), least, dearest, most))
+  local cost = describe(template_for(), least, dearest, most, client.settings.max_credits)
+  print(messages.counted(count, "URL") .. ", " .. cost)
   if repeats + bad > 0 then
     print(("left out: %d repeated, %d not valid"):format(repeats, bad))
   end

@@ -81,7 +81,7 @@ local function slots_of(head, names)
   local limit, remaining = amount(head, names.limit), amount(head, names.remaining)
   for _, pair in ipairs(names.slots or NONE) do
     local used, unused = amount(head, pair.used), amount(head, pair.remaining)
-    if used and unused then
+    if used and unused and used + unused > 0 then
       limit, remaining = math.min(used + unused, limit or math.huge), math.min(unused, remaining or math.huge)
     end
   end
