@@ -54,6 +54,15 @@ describe("another vendor", function()
     end
   end)
 
+  it("that says nothing of what its parameters mean gives and takes those of the same name", function()
+    local own = require("su.util.options").merge((require "su.providers.zenrows"), { name = "own", routes = false })
+    own.endpoints = { fetch = { method = "GET", path = "/", subject = "url", params = {
+      js_render = { type = "boolean" }, wait = { type = "integer" }, session_id = { type = "integer" },
+    } } }
+    local params = { js_render = true, wait = 5, session_id = 7 }
+    assert.same({ params, params }, { fail_over("zenrows", params, own), fail_over(own, params, "zenrows") })
+  end)
+
   it("is not asked for something else", function()
     assert.matches("scrapfly has no parameter device", fail_over("zenrows", { device = "mobile" }, "scrapfly"))
     assert.matches("no parameter json_response",

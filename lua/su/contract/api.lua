@@ -36,7 +36,7 @@ function Api:client(reply, given)
   return Client.new(Run.new(), options.merge(own, given))
 end
 
----@private
+---@package
 ---@param responder su.sim.Responder
 ---@param request su.sim.Request
 function Api:serve(responder, request)

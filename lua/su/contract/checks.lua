@@ -116,7 +116,8 @@ end)
 local function over_cap(source)
   for _, rule in ipairs(source.rules) do
     if rule.over_cap then
-      return replies.for_rule(source, rule, type(rule.status) == "table" and rule.status[2] or rule.status)
+      local status = type(rule.status) == "table" and rule.status[2] or rule.status --[[@as integer]]
+      return replies.for_rule(source, rule, status)
     end
   end
   error("there is a cap, but no rule with over_cap", 0)

@@ -139,7 +139,7 @@ return {
         steps = { type = "array", check = check_steps, acts = true },
         session = {
           type = "string", max = 64, pattern = "^[%w_.-]+$", expected = "1 to 64 of A-Z a-z 0-9 _ . -", effort = true,
-          own = true, routing = true,
+          routing = true,
         },
         refresh_rules = FLAG,
         rules_hint = { type = "string" },

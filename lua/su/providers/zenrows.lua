@@ -7,11 +7,11 @@ local PIXELS = { type = "integer", min = 1, effort = true }
 
 ---@type table<string, su.Param>
 local PARAMS = {
-  mode = { type = "string", one_of = { "auto" }, effort = true, own = true, routing = true },
+  mode = { type = "string", one_of = { "auto" }, effort = true, routing = true },
   js_render = { type = "boolean", effort = true, means = "browser" },
   premium_proxy = { type = "boolean", effort = true, means = "premium", routing = true },
   proxy_country = { type = "country", lower = true, means = "country", routing = true },
-  session_id = { type = "integer", min = 0, effort = true, own = true, routing = true },
+  session_id = { type = "integer", min = 0, effort = true, routing = true },
   custom_headers = EFFORT,
   original_status = { type = "boolean", effort = true, routing = true },
   allowed_status_codes = { type = "list", item = { type = "integer", min = 100, max = 599 } },

@@ -148,6 +148,7 @@ end
 ---@return su.Provider
 function provider.load(path)
   local chunk, problem = loadfile(path, "t")
+  ---@type any
   local source = chunk and chunk()
   if type(source) ~= "table" or type(source.name) ~= "string" then
     options.misuse(problem or path .. " must return a provider: a table with a name")

@@ -1,5 +1,4 @@
 --- Puts one provider's parameters into another's words, by what each parameter `means`.
-local json = require "su.json"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
 local params = require "su.request.params"
@@ -59,23 +58,21 @@ end
 ---@return table given
 ---@return string? lost
 return function(asked, ours, theirs)
-  local given, said, lost = {}, {}, nil
+  local by_meaning, by_name, lost = {}, {}, nil
   for _, name in ipairs(messages.sorted_keys(asked)) do
-    local value, spec = asked[name], ours[name] or {}
-    local is_shared = theirs[name] and not (spec.own or theirs[name].own or theirs[name].means and ours[name])
-    local is_carried = value == json.null
-    if spec.means and not is_carried then
-      local wanted = meaning_of(spec, value, asked)
-      local words = wanted ~= nil and saying(spec.means, wanted, theirs)
-      local needs_browser = wanted ~= nil and (spec.means == "wait" or spec.means == "wait_for" or spec.renders)
-      said = options.merge(said, words or nil, needs_browser and saying("browser", true, theirs) or nil)
-      is_carried = words and true
-    elseif is_shared and not is_carried then
-      given[name], is_carried = value, true
+    local value, spec, namesake = asked[name], ours[name] or {}, theirs[name]
+    local wanted = spec.means and meaning_of(spec, value, asked)
+    local words = wanted and saying(spec.means, wanted, theirs)
+    if wanted and (spec.means == "wait" or spec.means == "wait_for" or spec.renders) then
+      by_meaning = options.merge(by_meaning, saying("browser", true, theirs))
     end
-    if not is_carried and params.is_set(value) and not spec.effort then
+    if words then
+      by_meaning = options.merge(by_meaning, words)
+    elseif namesake and not (spec.own or namesake.own or spec.means and namesake.means) then
+      by_name[name] = value
+    elseif params.is_set(value) and not spec.effort then
       lost = name
     end
   end
-  return options.merge(said, given), lost
+  return options.merge(by_meaning, by_name), lost
 end
