@@ -150,6 +150,7 @@ return {
     { status = 200, mode = "text", starts = REPLACEMENT .. "\8", kind = "no_content", billed = true, hint = RUINED },
 
     { status = 404, origin = TRIED, kind = "not_found", billed = true },
+    { status = 200, origin = { 404, 404 }, kind = "not_found", billed = true },
     { status = 404, header = "sa-credit-cost", kind = "not_found", billed = true },
     { status = 410, kind = "not_found", billed = "maybe" },
     { status = { 300, 399 }, kind = "target_status", billed = "maybe" }, -- under follow_redirect = false

@@ -68,7 +68,6 @@ local PARAMS = {
 local PICTURES = { "screenshot", "screenshot_full_page", "screenshot_selector" }
 local NEED_BROWSER = {
   "wait", "wait_for", "wait_browser", "js_scenario", "block_resources", "block_ads", "window_width", "window_height",
-  table.unpack(PICTURES),
 }
 
 ---@param params table
@@ -86,7 +85,8 @@ local function check(params, options)
     params.render_js = true
   end
 
-  local rendered = not (params.render_js or auto) and first_set(params, NEED_BROWSER)
+  local rendered = not (params.render_js or auto)
+    and (first_set(params, NEED_BROWSER) or first_set(params, PICTURES))
   local not_with_stealth = next(options.headers or {}) and "headers" or first_set(params, { "cookies", "timeout" })
   if rendered then
     return rendered .. " needs render_js = true"
