@@ -38,6 +38,7 @@ local POLL_SECONDS = 0.02
 ---@field private has_one_alone boolean
 ---@field private waiting su.Queue
 ---@field private wanted number
+---@field private most number That `used` can become, by the last allowance that fell short.
 ---@field private asking boolean
 ---@field private changed? boolean
 ---@field private poll? su.Timer
@@ -79,8 +80,16 @@ function Budget:start_in_this_process()
   self.has_one_alone = false
   self.waiting = Queue.new()
   self.wanted = 0
+  self.most = self.cap
   self.asking = false
   self.poll = nil
+end
+
+--- What is neither spent nor reserved, by this process or by others.
+---@private
+---@return number
+function Budget:room()
+  return math.min(self.most - self.used, self.cap - self.total:get())
 end
 
 ---@private
@@ -97,7 +106,7 @@ end
 ---@param reservation su.Reservation
 function Budget:reprice(reservation)
   if reservation.template.cost.cap then
-    return self:resize(reservation, self.caps:wanted(reservation, self.cap - self.total:get()))
+    return self:resize(reservation, self.caps:wanted(reservation, self:room()))
   end
   local learned = self.learned[reservation.class]
   reservation.alone = not (learned or reservation.documented)
@@ -144,7 +153,7 @@ end
 ---@param allowed number
 ---@return boolean
 function Budget:take_the_rest(reservation, allowed)
-  local rest = math.floor(math.min(allowed - self.used, self.cap - self.total:get()))
+  local rest = math.floor(self:room())
   self:resize(reservation, math.max(math.min(rest, reservation.credits), self.caps:least(reservation)))
   return self:take(reservation, allowed)
 end
@@ -216,7 +225,9 @@ function Budget:review()
   end
   self.asking = true
   self.changed = false
-  self.allowance(self.cap, self.used + self.wanted, function(allowed)
+  local asked = self.used + self.wanted
+  self.allowance(self.cap, asked, function(allowed)
+    self.most = allowed < asked and allowed or math.max(self.most, allowed)
     self:decide(allowed)
     self.asking = false
     if self.changed or allowed > self.used + self.wanted then
@@ -236,10 +247,10 @@ function Budget:reservation(template, site, decide)
   if cost.cap or template.endpoint.subject == "path" then
     class = class .. " " .. site
   end
-  local reservation =
-    { budget = self, template = template, class = class, documented = not cost.class, decide = decide }
-  reservation.credits = cost.cap and self.caps:wanted(reservation, self.cap - self.total:get()) or cost.worst
-  return reservation
+  local credits = cost.cap and cost.expected or cost.worst
+  return {
+    budget = self, template = template, credits = credits, class = class, documented = not cost.class, decide = decide,
+  }
 end
 
 --- Calls the reservation's `decide`, now or later.
@@ -250,6 +261,9 @@ function Budget:reserve(reservation)
   end
   self.waiting:push(reservation)
   self.wanted = self.wanted + reservation.credits
+  if reservation.template.cost.cap then
+    self:reprice(reservation)
+  end
   self:review()
 end
 

@@ -13,6 +13,7 @@ local USUAL_SLOTS = 100
 
 ---@class su.Caps
 ---@field private prices su.Recent By class of reservation.
+---@field private dearest number The most that a page of any site has cost.
 local Caps = {}
 Caps.__index = Caps
 
@@ -20,7 +21,7 @@ local UNKNOWN = { paid = 0, refused = 0 }
 
 ---@return su.Caps
 function Caps.new()
-  return setmetatable({ prices = Recent.new(SITES_REMEMBERED) }, Caps)
+  return setmetatable({ prices = Recent.new(SITES_REMEMBERED), dearest = 0 }, Caps)
 end
 
 --- The lowest cap that is worth sending.
@@ -40,9 +41,10 @@ function Caps:wanted(reservation, room)
   local highest = template.endpoint.highest_cost or 0
   local share = math.floor(room / (2 * (template.settings.concurrency or USUAL_SLOTS))) -- as many wait as are out
   local for_site = known.paid
-  local is_untried = known == UNKNOWN and template.endpoint.bills_over_cap
-  if is_untried or known.refused > 0 and known.refused >= known.paid then
-    for_site = math.max(highest, 2 * known.refused)
+  if known == UNKNOWN and template.endpoint.bills_over_cap then
+    for_site = highest
+  elseif known.refused > 0 and known.refused >= known.paid then
+    for_site = self.dearest > known.refused and self.dearest or math.max(highest, 2 * known.refused)
   end
   return math.min(math.ceil(math.max(template.cost.expected, for_site, math.min(share, highest))), template.cost.worst)
 end
@@ -52,6 +54,7 @@ end
 ---@param refused? number
 function Caps:learn(reservation, paid, refused)
   local known = self.prices:get(reservation.class) or UNKNOWN
+  self.dearest = math.max(self.dearest, paid)
   if refused or paid > known.paid then
     self.prices:put(reservation.class,
       { paid = math.max(known.paid, paid), refused = math.max(known.refused, refused or 0) })
