@@ -36,14 +36,14 @@ local function generate(number)
     cards[id] = CARD:gsub("%$id", id)
   end
   return ([[<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><title>Mug %d</title><style>%s</style>
-<script>window.variants = %s;</script></head><body><h1>Mug %d</h1><ul class="grid">
+<script type="application/json">%s</script></head><body><h1>Mug %d</h1><ul class="grid">
 %s</ul></body></html>]]):format(number, table.concat(rules), json.encode(variants), number, table.concat(cards))
 end
 
 local pages = {}
 
--- Returns an API behind TLS that serves the pages, a file with `count` of their URLs, and their mean size in words.
-function pages.serve(settings, count)
+-- Returns a folder of the pages, and their names.
+function pages.folder()
   local folder = system.path()
   system.check { "mkdir", folder }
   if os.getenv("SU_BENCH_PAGES") then
@@ -54,10 +54,16 @@ function pages.serve(settings, count)
       system.check { "mv", system.write(nil, generate(number)), ("%s/%d.html"):format(folder, number) }
     end
   end
-  local names, urls = {}, {}
+  local names = {}
   for name in system.check({ "ls", folder }):gmatch("[^\n]+") do
     names[#names + 1] = name
   end
+  return folder, names
+end
+
+-- Returns an API behind TLS that serves the pages, a file with `count` of their URLs, and their mean size in words.
+function pages.serve(settings, count)
+  local urls, folder, names = {}, pages.folder()
   for index = 1, count do
     urls[index] = ("https://site.test/%s?copy=%d\n"):format(names[index % #names + 1], index)
   end

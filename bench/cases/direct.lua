@@ -32,24 +32,14 @@ local site = servers.nginx {
     }]],
 }
 
--- The least CPU of three runs, and the pages.
 local function crawl(words)
-  local best = { cpu = math.huge }
-  for _ = 1, 3 do
-    system.check { "sh", "-c", "rm -rf out.*" }
-    local figures = system.path()
-    local process = system.run(system.words({ "/usr/bin/time", "-o", figures, "-f", "%e %U %S %M" }, words))
-    assert(process.code == 0 or process.code == 3, process:err())
-    local seconds, user, kernel, kilobytes = system.read(figures):match("(%S+) (%S+) (%S+) (%S+)\n$")
-    local run = { seconds = tonumber(seconds), cpu = user + kernel, megabytes = kilobytes / 1024 }
-    best = run.cpu < best.cpu and run or best
-  end
-  best.pages = jobs.sorted(jobs.records(system.read(system.path("out.jsonl"))))
-  return best
+  local run = measure.median(nil, words, measure.LONG_SECONDS)
+  run.pages = jobs.sorted(jobs.records(system.read(system.path("out.jsonl"))))
+  return run
 end
 
-measure.heading "Crawler | Pages | CPU, s | Ratio | Peak MB | Seconds"
-for _, style in ipairs { "usual", "tuned" } do
+measure.heading "Recipe | Pages | Scrapy: CPU s | MB | su-lua: CPU s | MB | Ratio"
+for _, style in ipairs(measure.is_quick and { "tuned" } or { "usual", "tuned" }) do
   local theirs =
     crawl { "/usr/bin/python3", system.root .. "/bench/peers/scrapy_crawl.py", site.url, "out.jsonl", PER_SITE, style }
   local ours = crawl {
@@ -59,9 +49,6 @@ for _, style in ipairs { "usual", "tuned" } do
   for index = 1, math.max(#ours.pages, #theirs.pages) do
     assert(ours.pages[index] == theirs.pages[index], ("%s is not %s"):format(ours.pages[index], theirs.pages[index]))
   end
-  for _, row in ipairs { { "Scrapy", theirs }, { "su-lua", ours } } do
-    local run = row[2]
-    measure.row("%s, %s | %d | %.2f | %.2f | %.0f | %.1f", row[1], style, #run.pages, run.cpu, run.cpu / theirs.cpu,
-      run.megabytes, run.seconds)
-  end
+  measure.row("%s | %d | %.1f | %.0f | %.1f | %.0f | %.2f", style == "usual" and "As usually written" or "Tuned",
+    #ours.pages, theirs.cpu, theirs.megabytes, ours.cpu, ours.megabytes, ours.cpu / theirs.cpu)
 end

@@ -10,35 +10,23 @@ local function work_of(redis)
   return cpu, tonumber(info:match("cmdstat_eval:calls=(%d+)") or 0), tonumber(info:match("used_memory:(%d+)"))
 end
 
-measure.heading("Workers | Limit | Latency | URLs | 429s | Billed twice | Slots busy | Pages per second"
-  .. " | Redis: µs per page | Scripts per page | Bytes per 2 KB page")
+measure.heading "Workers | Limit | Latency | URLs | Slots busy | 429s | Billed twice | Redis: µs a page | Scripts | KB"
 for _, case in ipairs { { 3, 100, 1, 2000 }, { 16, 400, 1, 2000 }, { 16, 400, 1, 8000 }, { 3, 400, 0.05, 30000 } } do
-  local count, limit, latency, pages = table.unpack(case)
+  local count, limit, latency, pages = case[1], case[2], case[3], measure.count(case[4])
   local api, redis = measure.api { limit = limit, latency = latency }, servers.redis { "--appendonly", "yes" }
   local words, workers = { "fetch", "--concurrency", limit, "--store", redis.url .. "#job", "-i", jobs.list(pages) }, {}
-  local started, cpu_before, _, memory_before = system.now(), work_of(redis)
+  local cpu_before, _, memory_before = work_of(redis)
   for index = 1, count do
     workers[index] = api:start(words)
   end
   for _, worker in ipairs(workers) do
     assert(worker:wait().code == 0, worker:err())
   end
-  local seconds, stats, cpu, scripts, memory = system.now() - started, api:stats(), work_of(redis)
+  local stats, cpu, scripts, memory = api:stats(), work_of(redis)
   assert(jobs.outcomes(system.check { system.bin, "export", "--store", redis.url .. "#job" }).ok == pages)
-  measure.row(
-    "%d | %d | %g s | %d | %d | %d | %.1f%% | %.0f | %.0f | %.2f | %.0f",
-    count,
-    limit,
-    latency,
-    pages,
-    stats.refused,
-    stats.billed_twice,
-    100 * stats.busy,
-    pages / seconds,
-    (cpu - cpu_before) / pages * 1e6,
-    scripts / pages,
-    (memory - memory_before) / pages
-  )
+  measure.row("%d | %d | %g s | %s | %.1f%% | %d | %d | %.0f | %.2f | %.1f", count, limit, latency,
+    measure.whole(pages), 100 * stats.busy, stats.refused, stats.billed_twice, (cpu - cpu_before) / pages * 1e6,
+    scripts / pages, (memory - memory_before) / pages / 1000)
   system.clean_up()
 end
 
@@ -51,15 +39,11 @@ su.crawl {
   handlers = { start = function(page) su.emit { url = page.url, noise = noise } end },
 }]]
 
-measure.heading("200 records of 1 MB, 100 slots, 5 MB/s to Redis | Seconds | MB sent | Billed twice")
-for _, case in ipairs { { name = "the simulator's pages" }, { name = "random text", recipe = NOISY_RECIPE } } do
-  local api, redis = measure.api { limit = 100, latency = 1, page_bytes = 1000000 }, servers.redis()
-  local store = servers.relay(redis, 5e6).url .. "#job"
-  local flags, list, started = { "--concurrency", 100, "--store", store }, jobs.list(200), system.now()
-  local worker = api:run(case.recipe and system.words(flags, system.write(nil, case.recipe), list)
-    or system.words("fetch", flags, "-i", list))
-  assert(worker.code == 0, worker:err())
-  local sent = redis:cli("INFO", "stats"):match("total_net_input_bytes:(%d+)") / 1e6
-  measure.row("%s | %.1f | %.0f | %d", case.name, system.now() - started, sent, api:stats().billed_twice)
-  system.clean_up()
-end
+local api, redis = measure.api { limit = 100, latency = 1, page_bytes = 1000000 }, servers.redis()
+local store, count, started = servers.relay(redis, 5e6).url .. "#job", measure.count(200), system.now()
+local worker = api:run { "--concurrency", 100, "--store", store, system.write(nil, NOISY_RECIPE), jobs.list(count) }
+assert(worker.code == 0, worker:err())
+local sent = redis:cli("INFO", "stats"):match("total_net_input_bytes:(%d+)") / 1e6
+measure.heading "Over a link of 5 MB/s to Redis | Seconds | MB sent | Billed twice"
+measure.row("%d records of 1 MB of random text | %.0f | %.0f | %d", count, system.now() - started, sent,
+  api:stats().billed_twice)

@@ -3,71 +3,75 @@ local jobs = require "spec.support.jobs"
 local measure = require "bench.measure"
 local system = require "spec.support.system"
 
-local function start(api, provider, name, count, flags)
-  return api:start(
-    system.words({ "fetch", "-i", jobs.list(count, name), "-o", name .. ".jsonl", provider = provider }, flags)
-  )
-end
+local PROVIDERS = { "scrapeunblocker", "zenrows" }
 
-local function three_processes(api, provider)
-  local workers = {}
-  for index = 1, 3 do
-    workers[index] = start(api, provider, "w" .. index, 700, { "--concurrency", 100 })
-  end
-  return workers
+local function stranger_takes(slots)
+  return function(run) run.api:set { stranger = slots } end
 end
 
 local SCENARIOS = {
   {
-    "A fifth of 600 pages outlast the time-out",
-    { limit = 50, latency = 0.3, slow_share = 0.2, slow_latency = 1.5 },
-    function(api, provider)
-      return { start(api, provider, "a", 600, { "--concurrency", 50, "--timeout", 1 }) }
-    end,
-  },
-  { "Three processes, each told the whole limit", { limit = 100, latency = 0.5 }, three_processes },
-  {
-    "The same, with one killed after 3 s",
-    { limit = 100, latency = 0.5 },
-    function(api, provider)
-      local workers = three_processes(api, provider)
-      system.sleep(3)
-      workers[1]:signal("kill")
-      return workers
-    end,
+    name = "A fifth of 600 pages outlast the time-out", urls = 600, flags = { "--concurrency", 50, "--timeout", 1 },
+    settings = { limit = 50, latency = 0.3, slow_share = 0.2, slow_latency = 1.5 },
   },
   {
-    "An unknown limit of 70; a stranger takes half for 5 s",
-    { limit = 70, latency = 0.5 },
-    function(api, provider)
-      local worker = start(api, provider, "a", 1800, {})
-      for _, change in ipairs { { 4, 35 }, { 5, 0 } } do
-        system.sleep(change[1])
-        api:set { stranger = change[2] }
-      end
-      return { worker }
-    end,
+    name = "Three processes, each told the whole limit", workers = 3, urls = 700, flags = { "--concurrency", 100 },
+    settings = { limit = 100, latency = 0.5 },
   },
   {
-    "A wrong key, 1,000 URLs",
-    { limit = 100, account = "bad_key" },
-    function(api, provider)
-      return { start(api, provider, "a", 1000, { "--concurrency", 100 }) }
-    end,
+    name = "The same, with one killed after 3 s", workers = 3, urls = 700, flags = { "--concurrency", 100 },
+    settings = { limit = 100, latency = 0.5 },
+    events = { { after = 3, act = function(run) run.workers[1]:signal("kill") end } },
+  },
+  {
+    name = "An unknown limit of 70; a stranger takes half for 5 s", urls = 1800, flags = {},
+    settings = { limit = 70, latency = 0.5 },
+    events = { { after = 4, act = stranger_takes(35) }, { after = 5, act = stranger_takes(0) } },
+  },
+  {
+    name = "A wrong key, 1,000 URLs", urls = 1000, flags = { "--concurrency", 100 },
+    settings = { limit = 100, account = "bad_key" },
   },
 }
 
-measure.heading "Scenario | Provider | Sent | 429s | Billed twice | Slots busy once started | From the start"
-for _, scenario in ipairs(SCENARIOS) do
-  for _, provider in ipairs { "scrapeunblocker", "zenrows" } do
-    local api = measure.api(scenario[2])
-    for _, worker in ipairs(scenario[3](api, provider)) do
-      worker:wait()
-    end
-    local stats = api:stats()
-    assert(not stats.banned)
-    measure.row("%s | %s | %d | %d | %d | %.1f%% | %.1f%%", scenario[1], provider, stats.requests, stats.refused,
-      stats.billed_twice, 100 * stats.busy, 100 * stats.busy_overall)
-    system.clean_up()
+local function start_workers(run, scenario)
+  local workers = {}
+  for index = 1, scenario.workers or 1 do
+    local list = jobs.list(measure.count(scenario.urls), "w" .. index)
+    workers[index] =
+      run.api:start(system.words({ "fetch", "-i", list, "-o", system.path(), provider = run.provider }, scenario.flags))
   end
+  return workers
+end
+
+local function finish(run)
+  for _, worker in ipairs(run.workers) do
+    worker:wait()
+  end
+  local stats = run.api:stats()
+  assert(not stats.banned)
+  return stats
+end
+
+-- Latency sets the pace, so the two dialects run side by side, each on an API of its own.
+measure.heading "Scenario | Sent | 429s | Billed twice | Free slots busy once started"
+for _, scenario in ipairs(SCENARIOS) do
+  local runs = {}
+  for index, provider in ipairs(PROVIDERS) do
+    runs[index] = { api = measure.api(scenario.settings), provider = provider }
+  end
+  for _, run in ipairs(runs) do
+    run.workers = start_workers(run, scenario)
+  end
+  for _, event in ipairs(scenario.events or {}) do
+    system.sleep(event.after)
+    for _, run in ipairs(runs) do
+      event.act(run)
+    end
+  end
+  local first, second = finish(runs[1]), finish(runs[2])
+  local busy = first.billed > 0 and ("%.1f%%, %.1f%%"):format(100 * first.busy, 100 * second.busy) or "n/a"
+  measure.row("%s | %d, %d | %d, %d | %d, %d | %s", scenario.name, first.requests, second.requests, first.refused,
+    second.refused, first.billed_twice, second.billed_twice, busy)
+  system.clean_up()
 end

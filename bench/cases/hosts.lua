@@ -7,7 +7,7 @@ local socket = require "socket"
 local system = require "spec.support.system"
 
 local function gateway(sim)
-  local port, prefix, env = system.free_port(), system.path(), measure.jit_env(sim)
+  local port, prefix, env = system.free_port(), system.path(), measure.jit_env(sim:env())
   system.check { "cp", "-r", system.root .. "/examples/nginx", prefix }
   env.CONCURRENCY = "20"
   local proxy = ([[
@@ -57,34 +57,33 @@ system.sleep(2)
 local cpu = cpu_of_workers(nginx)
 system.sleep(3)
 
-measure.heading "nginx, two workers | Result"
-measure.row("400 calls at a limit of 20: slots busy, 429s | %.1f%%, %d", 100 * stats.busy, stats.refused)
-measure.row("Median time of a call, beyond that of proxy_pass | %.2f ms", 1000 * (fetched - proxied))
-measure.row("CPU when idle | %.3f%%", (cpu_of_workers(nginx) - cpu) / 3 * 100)
+measure.heading "Host | Measure | Result"
+measure.row("nginx, two workers | 400 calls at a limit of 20 | %.1f%% busy, %d 429s", 100 * stats.busy, stats.refused)
+measure.row("nginx | Median time of a call, beyond that of `proxy_pass` | %.2f ms", 1000 * (fetched - proxied))
+measure.row("nginx | CPU when idle | %.3f%%", (cpu_of_workers(nginx) - cpu) / 3 * 100)
 system.clean_up()
 
-measure.heading "LÖVE: 400 cold requests of 200 KB | Ticks | Median | 99th percentile | Longest"
-for round = 1, 3 do
-  local api = measure.api { limit = 400, latency = 1, page_bytes = 200000 }
-  local ticks = json.decode(system.check { "love", system.root .. "/bench/hosts/love", env = measure.jit_env(api) })
-  measure.row("Run %d | %d | %.3f ms | %.2f ms | %.2f ms", round, #ticks, 1000 * measure.quantile(ticks, 0.5),
-    1000 * measure.quantile(ticks, 0.99), 1000 * measure.quantile(ticks, 1))
-  system.clean_up()
+-- `play` returns the seconds that each tick took. The figures are the worst of three games.
+local function time_ticks(name, play)
+  local percentile, longest = 0, 0
+  for _ = 1, measure.is_quick and 1 or 3 do
+    local ticks = play()
+    percentile = math.max(percentile, measure.quantile(ticks, 0.99))
+    longest = math.max(longest, measure.quantile(ticks, 1))
+    system.clean_up()
+  end
+  measure.row("LÖVE | %s: `su.tick(0.001)`, 99th percentile; longest | %.2f; %.1f ms", name, 1000 * percentile,
+    1000 * longest)
 end
 
-for round = 1, 3 do
-  local api, list, size = pages.serve({ limit = 20, latency = 0.5, spread = 0.5 }, 120)
-  if round == 1 then
-    local title = ("LÖVE: 120 pages of %s, fetched and parsed"):format(size)
-    measure.heading(title .. " | Ticks | 99th percentile | Longest | Over 4 ms | Most CPU in one")
-  end
-  local game = system.root .. "/bench/hosts/love/parse"
-  local ticks, slow = json.decode(system.check { "love", game, list, env = measure.jit_env(api) }), 0
-  for _, seconds in ipairs(ticks.wall) do
-    slow = slow + (seconds > 0.004 and 1 or 0)
-  end
-  measure.row("Run %d | %d | %.2f ms | %.2f ms | %d | %.2f ms", round, #ticks.wall,
-    1000 * measure.quantile(ticks.wall, 0.99), 1000 * measure.quantile(ticks.wall, 1), slow,
-    1000 * measure.quantile(ticks.cpu, 1))
-  system.clean_up()
+local function love(api, game, list)
+  return json.decode(system.check { "love", system.root .. game, list, env = measure.jit_env(api:env()) })
 end
+
+time_ticks("400 cold requests of 200 KB", function()
+  return love(measure.api { limit = 400, latency = 1, page_bytes = 200000 }, "/bench/hosts/love")
+end)
+time_ticks("120 shop pages, parsed", function()
+  local api, list = pages.serve({ limit = 20, latency = 0.5, spread = 0.5 }, 120)
+  return love(api, "/bench/hosts/love/parse", list)
+end)

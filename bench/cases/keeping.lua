@@ -1,5 +1,4 @@
--- What keeping its pages costs a crawl that parses them, and what replaying them costs. The pages are those of Python's
--- documentation, or the .html files in $SU_PAGES; then the simulator's own small ones.
+-- What keeping its pages costs a crawl that parses them, and what replaying them costs.
 local measure = require "bench.measure"
 local servers = require "spec.support.servers"
 local system = require "spec.support.system"
@@ -22,13 +21,14 @@ local function compare(name, api, paths, count)
   local keeping = measure.median(api, system.words(words, "keep"))
   local again = measure.run(api, system.words(words, "keep"))
   assert(keeping.billed == count and again.requests == 0)
-  measure.row("%s | %.0f | %.0f | %+.1f%% | %.0f | %.1f", name, dropping.cpu / count * 1e6, keeping.cpu / count * 1e6,
-    100 * (keeping.cpu / dropping.cpu - 1), again.cpu / count * 1e6,
+  measure.row("%s | %s | %s (%+.1f%%) | %s | %.1f", name, measure.whole(dropping.cpu / count * 1e6),
+    measure.whole(keeping.cpu / count * 1e6), 100 * (keeping.cpu / dropping.cpu - 1),
+    measure.whole(again.cpu / count * 1e6),
     #system.read(system.path("out.jsonl.job")) / count / 1000)
   system.clean_up()
 end
 
-local folder = os.getenv("SU_PAGES") or "/usr/share/doc/python3/html/library"
+local folder = "/usr/share/doc/python3/html/library"
 local paths = {}
 for path in system.check { "find", "-L", folder, "-name", "*.html", "-printf", "%P\n" }:gmatch("[^\n]+") do
   table.insert(paths, path)
@@ -36,6 +36,7 @@ end
 table.sort(paths)
 
 local settings = { limit = 100, latency = 0.05 }
-measure.heading "Pages | µs a page, not kept | Kept | Added | Run again | KB a page in the job"
-compare("Real", servers.tls(servers.sim(settings, { "--pages", folder })), paths, 2 * #paths)
-compare("2 KB", measure.api(settings), { "page" }, 10000)
+measure.heading "Pages | µs a page, not kept | Kept | Run again | KB a page in the job"
+compare("Python's documentation", servers.tls(servers.sim(settings, { "--pages", folder })), paths,
+  measure.count(2 * #paths))
+compare("The simulator's, 2 KB", measure.api(settings), { "page" }, measure.count(10000))

@@ -6,7 +6,7 @@ local servers = require "spec.support.servers"
 local su = require "su"
 local system = require "spec.support.system"
 
-local SLOTS, URLS, OUTAGE_SECONDS = 50, 6000, 75
+local SLOTS, URLS, OUTAGE_SECONDS = 50, measure.is_quick and 2000 or 6000, measure.count(75)
 
 local function failures(counts)
   local total = 0
@@ -47,17 +47,21 @@ local function through_outage(label, provider, prepare)
   end, 120, su.sleep)
   local recovery = system.now() - ended
   local lost = failures(task:wait())
-  measure.row("%s | %s | %d | %d | %.1f s | %d", label, provider, lost, client:stats().retries + lost, recovery,
+  return ("%s | %d | %d | %.1f s | %d"):format(label, lost, client:stats().retries + lost, recovery,
     api:stats().billed_twice)
 end
 
-measure.heading "75 s of | Provider | URLs lost | Attempts that failed | Full speed after | Billed twice"
+measure.heading(OUTAGE_SECONDS .. " s of | URLs lost | Attempts that failed | Full speed after | Billed twice")
 su.run(function()
-  su.spawn(through_outage, "503", "scrapeunblocker", simulated "unavailable")
-  su.spawn(through_outage, "502", "scrapeunblocker", simulated "bad_gateway")
-  su.spawn(through_outage, "503", "zenrows", simulated "unavailable")
-  su.spawn(through_outage, "Refused connections", "zenrows", simulated "refused")
-  su.spawn(through_outage, "A wrong certificate", "scrapeunblocker", wrong_certificate)
+  for _, task in ipairs {
+    su.spawn(through_outage, "503 (ScrapeUnblocker)", "scrapeunblocker", simulated "unavailable"),
+    su.spawn(through_outage, "503 (ZenRows)", "zenrows", simulated "unavailable"),
+    su.spawn(through_outage, "502", "scrapeunblocker", simulated "bad_gateway"),
+    su.spawn(through_outage, "Refused connections", "zenrows", simulated "refused"),
+    su.spawn(through_outage, "A wrong certificate", "scrapeunblocker", wrong_certificate),
+  } do
+    measure.row("%s", assert(task:wait()))
+  end
 end)
 
 measure.heading "Scenario | Result"
@@ -72,28 +76,26 @@ do
       break
     end
   end
-  measure.row("1,500 URLs of a site that blocks all, then 600 of another | the 600 in %.1f s; %d blocked",
-    system.now() - started, sim:stats().failed)
-end
-
-do
-  local sim = servers.sim { limit = SLOTS, latency = 0.2, fail = 0.2 }
-  jobs.fetch_all(sim:client { concurrency = SLOTS }, jobs.urls(3000))
-  measure.row("A fifth of all attempts fail | %.1f%% of the slots busy", 100 * sim:stats().busy)
+  measure.row("600 URLs, behind 1,500 of a site that blocks all | %.1f s", system.now() - started)
 end
 
 local EACH = [[
 local sites, options, taken = %d, %s, 0
 local function next_url()
   taken = taken + 1
-  return taken <= 100000 and ("https://site%%d.test/%%d"):format(taken %% sites, taken) or nil
+  return taken <= %d and ("https://site%%d.test/%%d"):format(taken %% sites, taken) or nil
 end
 for _, page in require("su").client(options):each(next_url) do assert(page) end
 ]]
 
 local api = servers.sim { limit = 100, latency = 0.001, page_bytes = 200 }
-for _, case in ipairs { { 1, "{}" }, { 100000, "{}" }, { 100000, "{ per_site = 2, delay = 1 }" } } do
-  local script = system.write("each.lua", EACH:format(case[1], case[2]))
+local count = measure.count(100000)
+for _, case in ipairs {
+  { "on one site", 1, "{}" },
+  { "each on its own site", count, "{}" },
+  { "likewise, with `per_site` and `delay`", count, "{ per_site = 2, delay = 1 }" },
+} do
+  local script = system.write("each.lua", EACH:format(case[2], case[3], count))
   local result = measure.run(api, { system.bin, "run", "--concurrency", 100, script })
-  measure.row("100,000 URLs on %d sites, `%s` | %.1f s of CPU, %.0f MB", case[1], case[2], result.cpu, result.megabytes)
+  measure.row("%s URLs, %s | %.1f s of CPU, %.0f MB", measure.whole(count), case[1], result.cpu, result.megabytes)
 end

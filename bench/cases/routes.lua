@@ -4,7 +4,7 @@ local measure = require "bench.measure"
 local servers = require "spec.support.servers"
 local system = require "spec.support.system"
 
-local SLOTS, PAGES = 20, 100
+local SLOTS, PAGES = 20, measure.count(100)
 
 local SITES = {
   "api-1", "api-cloudflare-2", "both-1", "both-akamai-2", "browser-1", "browser-2", "browser-anubis-3",
@@ -12,7 +12,7 @@ local SITES = {
   "open-datadome-9", "open-perimeterx-10", "premium-1", "premium-imperva-2",
 }
 
--- After 50 pages, three sites get harder and three get easier.
+-- Halfway, three sites get harder and three get easier.
 local CHANGES = {
   ["open-1"] = "browser", ["open-cloudflare-8"] = "premium", ["api-1"] = "both",
   ["browser-1"] = "open", ["premium-1"] = "api", ["both-akamai-2"] = "browser",
@@ -25,17 +25,17 @@ local LADDER = [[
 local WAYS = {
   { "zenrows", "`--routes direct,all`", "--routes", "direct,all" },
   { "zenrows", "`--routes all`", "--routes", "all" },
-  { "zenrows", "The ladder", "--policy", system.write(nil, LADDER) },
+  { "zenrows", "A ladder by `escalate`", "--policy", system.write(nil, LADDER) },
   { "zenrows", "The ladder, with `--expect`", "--policy", system.write(nil, LADDER), "--expect", "#shop" },
   { "zenrows", "Always the dearest", "-p", "js_render=true", "-p", "premium_proxy=true" },
   { "scrapeunblocker", "`--routes direct,all`", "--routes", "direct,all" },
   { "scrapeunblocker", "No routes" },
 }
 
-local function run(way, changing)
+local function start(way, changing)
   local sites = {}
   for name, becomes in pairs(changing and CHANGES or {}) do
-    sites[name .. ".localhost"] = { after = PAGES / 2, becomes = becomes }
+    sites[name .. ".localhost"] = { after = PAGES // 2, becomes = becomes }
   end
   local sim = servers.sim { limit = SLOTS, latency = 0.2, block_share = changing and 0.05 or 0, sites = sites }
   local urls = {}
@@ -44,26 +44,30 @@ local function run(way, changing)
       table.insert(urls, ("http://%s.localhost:%s/p/%d"):format(site, sim.url:match("%d+$"), number))
     end
   end
-  local started = system.now()
   local input = system.write(nil, table.concat(urls, "\n"))
-  local process = sim:run(system.words({
-    "fetch", "--concurrency", SLOTS, "--allow-private", "--patience", 5, "-i", input, provider = way[1], limit = 600,
+  local process = sim:start(system.words({
+    "fetch", "--concurrency", SLOTS, "--allow-private", "--patience", 5, "-i", input, provider = way[1],
   }, { table.unpack(way, 3) }))
-  local stats, good = sim:stats(), 0
-  for _, record in ipairs(jobs.records(process:out())) do
+  return { sim = sim, process = process, provider = way[1] }
+end
+
+local function cells_of(run)
+  local records, good = jobs.records(run.process:wait(600):out()), 0
+  for _, record in ipairs(records) do
     good = good + (record.ok and record.body:find('id="shop"', 1, true) and 1 or 0)
   end
   -- A way that misses pages has its least bill counted only for those that it got.
-  local least = stats.least_credits[way[1]].with_direct
-  measure.row("%s | %s | %d | %d | %d | %.3f | %.3f | %.0f", way[1], way[2], good, stats.credits, least,
-    stats.credits / least, (stats.requests + stats.direct_requests) / #urls, system.now() - started)
-  sim.process:signal("term")
+  local stats = run.sim:stats()
+  return ("%s | %.2f | %.2f"):format(measure.whole(good), stats.credits / stats.least_credits[run.provider].with_direct,
+    (stats.requests + stats.direct_requests) / (#SITES * PAGES))
 end
 
-for _, changing in ipairs { false, true } do
-  print(changing and "\nSix sites change halfway, and 5% of all attempts meet a passing block:" or "Steady sites:")
-  measure.heading "Provider | Way | Good pages | Credits | Least for those | Ratio | Sends a page | Seconds"
-  for _, way in ipairs(WAYS) do
-    run(way, changing)
-  end
+-- Nothing here is timed, and latency sets the pace, so all run side by side.
+local steady, changing = {}, {}
+for index, way in ipairs(WAYS) do
+  steady[index], changing[index] = start(way, false), start(way, true)
+end
+measure.heading "Provider | Way | Good pages | Bill | Sends a page | Changing: good | Bill | Sends"
+for index, way in ipairs(WAYS) do
+  measure.row("`%s` | %s | %s | %s", way[1], way[2], cells_of(steady[index]), cells_of(changing[index]))
 end

@@ -2,9 +2,9 @@
 local jobs = require "spec.support.jobs"
 local measure = require "bench.measure"
 
-local api, list = measure.api { limit = 100, latency = 1, fail = 0.2 }, jobs.list(1500)
+local api, list = measure.api { limit = 100, latency = 1, fail = 0.2 }, jobs.list(measure.count(1500))
 
-measure.heading "Client | Slots busy once started | From the start | 429s | Billed twice"
+measure.heading "Client | Busy once started | From the start | 429s | Billed twice"
 for _, client in ipairs { { "su-lua fetch", measure.fetch(100, list) }, { "aiohttp", measure.aiohttp(100, list) } } do
   local run = measure.run(api, client[2])
   measure.row(

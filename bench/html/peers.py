@@ -1,4 +1,5 @@
-"""Prints each peer's name, CPU seconds and number of values extracted. su.lua does the same work."""
+"""Prints the CPU seconds that a peer takes for the work of cases/html.lua. Usage: peers.py PEER FILE..."""
+import json
 import sys
 import time
 from pathlib import Path
@@ -21,12 +22,15 @@ def with_beautifulsoup(page):
     return links + [" ".join(node.get_text().split()) for css in TEXTS for node in document.select(css)]
 
 
-def measure(extract, pages):
+def measure(work, texts):
     start = time.process_time()
-    count = sum(len(extract(page)) for page in pages)
-    return time.process_time() - start, count
+    for text in texts:
+        work(text)
+    return time.process_time() - start
 
 
-pages = [Path(path).read_bytes() for path in sys.argv[1:]]
-for name, extract in [("parsel", with_parsel), ("BeautifulSoup", with_beautifulsoup)]:
-    print(name, *min(measure(extract, pages) for _ in range(3)))
+# BeautifulSoup is too slow to repeat.
+PEERS = {"parsel": (with_parsel, 3), "BeautifulSoup": (with_beautifulsoup, 1), "Python": (json.loads, 3)}
+work, rounds = PEERS[sys.argv[1]]
+texts = [Path(path).read_bytes() for path in sys.argv[2:]]
+print(min(measure(work, texts) for _ in range(rounds)))

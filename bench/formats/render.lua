@@ -1,5 +1,5 @@
 -- Writes an output from records that came out of order, as the end of a job does.
--- Usage: su-lua bench/render.lua OUTPUT JOURNAL
+-- Usage: su-lua bench/formats/render.lua OUTPUT JOURNAL
 local Destination = require "su.formats.destination"
 
 local destination = Destination.open(arg[1])
