@@ -242,3 +242,16 @@ it("reads a product on the deepest page", function()
   local nested = ('{"@type":"Product","offers":'):rep(2000) .. '{"price":6}' .. ("}"):rep(2000)
   assert.is_table(product_of('<script type="application/ld+json">' .. nested .. "</script>"))
 end)
+
+it("numbers a page's texts, without blanks, templates or the tags that it is told to skip", function()
+  local document = html.parse("<p>a<b> </b><i>b<u>c</u></i>&nbsp;<template><s>d</s></template><svg><g>e</g></svg>f")
+  local texts, holders, span_of = require("su.native.html").texts(document, { svg = true })
+  assert.same({ "a", "b", "c", "f" }, texts)
+  for place, tag in ipairs { "p", "i", "u", "p" } do
+    assert.equal(document:first(tag), holders[place])
+  end
+  for tag, span in pairs { html = { 1, 4 }, b = { 2, 1 }, i = { 2, 3 }, template = { 4, 3 }, svg = {}, g = {} } do
+    assert.same(span, { span_of(document:first(tag)) }, tag)
+  end
+  assert.same({}, { span_of(html.parse("<p>a"):first("p")) })
+end)

@@ -63,7 +63,7 @@ static int resolve(lua_State *L) {
 
 SU_EXPORT int luaopen_su_native_html(lua_State *L) {
     static const luaL_Reg scratch_methods[] = {{"__gc", scratch_gc}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"parse", parse}, {"resolve", resolve}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"parse", parse}, {"resolve", resolve}, {"texts", node_texts}, {NULL, NULL}};
     static struct su_routine parse_routine = {parse_on_worker, routine_fill, routine_push};
     su_define_type(L, SCRATCH, scratch_methods);
     luaL_newlib(L, functions);

@@ -7,6 +7,8 @@
 #include "native/html/match.h"
 #include "native/html/write.h"
 
+#include <string.h>
+
 #if LUA_VERSION_NUM == 501
 #define lua_getuservalue lua_getfenv
 #define lua_setuservalue lua_setfenv
@@ -286,6 +288,70 @@ static int node_get(lua_State *L) {
         return push_written(L, found, html_write_text);
     lua_pushstring(L, found ? html_attribute(found, attribute) : NULL);
     return 1;
+}
+
+/* All the texts at once */
+
+/* For each node of a page, and for its end. */
+typedef struct {
+    uint32_t texts_before;
+    bool is_read;
+} Position;
+
+static bool is_blank(const char *text) {
+    return !text[strspn(text, " \t\n\v\f\r")] || strcmp(text, "\xC2\xA0") == 0;
+}
+
+/* Its upvalues are the node that was read, and the positions. */
+static int span_of(lua_State *L) {
+    Handle self = check_self(L);
+    const Handle *root = lua_touserdata(L, lua_upvalueindex(1));
+    const Position *positions = lua_touserdata(L, lua_upvalueindex(2));
+    if (self.document != root->document || !positions[self.node - self.document].is_read)
+        return 0;
+    lua_pushinteger(L, (lua_Integer)positions[self.node - self.document].texts_before + 1);
+    lua_pushinteger(L, positions[html_end(self.node) - self.document].texts_before);
+    return 2;
+}
+
+static bool is_among(lua_State *L, int set, const char *tag) {
+    lua_getfield(L, set, tag);
+    bool found = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return found;
+}
+
+int node_texts(lua_State *L) {
+    enum { SELF = 1, SKIPPED, PAGE, TEXTS, HOLDERS };
+    Handle self = check_self(L);
+    luaL_checktype(L, SKIPPED, LUA_TTABLE);
+    lua_settop(L, SKIPPED);
+    push_page(L);
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_pushvalue(L, SELF);
+    Position *positions = lua_newuserdata(L, ((size_t)self.document->size + 1) * sizeof *positions);
+    uint32_t count = 0;
+    const HtmlNode *read_from = self.node;
+    for (const HtmlNode *node = self.document; node < html_end(self.document); node++) {
+        bool is_read = node >= read_from && node < html_end(self.node);
+        if (is_read && node != self.node && node->kind == HTML_ELEMENT && is_among(L, SKIPPED, node->data)) {
+            is_read = false;
+            read_from = html_end(node);
+        }
+        positions[node - self.document] = (Position){count, is_read};
+        if (is_read && node->inert) {
+            read_from = html_end(node);
+        } else if (is_read && node->kind == HTML_TEXT && !is_blank(node->data)) {
+            lua_pushstring(L, node->data);
+            lua_rawseti(L, TEXTS, (int)++count);
+            push_node(L, PAGE, self.document, node->parent);
+            lua_rawseti(L, HOLDERS, (int)count);
+        }
+    }
+    positions[self.document->size] = (Position){count, false};
+    lua_pushcclosure(L, span_of, 2);
+    return 3;
 }
 
 static int node_tostring(lua_State *L) {

@@ -14,4 +14,7 @@ void node_open(lua_State *L);
 /* Pushes the document whose tree is the block on top of the stack. */
 void node_push_document(lua_State *L);
 
+/* texts(node, skipped_tags), which types/su/native/html.lua describes. */
+int node_texts(lua_State *L);
+
 #endif

@@ -1,5 +1,6 @@
 -- A page as the row of texts that a reader passes, with the places of its title and of its buttons for buying.
 local amounts = require "su.extract.amounts"
+local native = require "su.native.html"
 local phrases = require "su.extract.phrases"
 local set_of = require "su.util.set_of"
 local words = require "su.extract.words"
@@ -30,24 +31,17 @@ Layout.__index = Layout
 ---@param document su.Node
 ---@return su.Layout
 function Layout.of(document)
-  local texts, holders, first, last, count = {}, {}, {}, {}, 0
-  local function read(node)
-    first[node] = count + 1
-    local contents = node:contents()
-    for index = 1, #contents do
-      local child = contents[index]
-      if type(child) ~= "string" then
-        if not UNREAD[child:tag()] then
-          read(child)
-        end
-      elseif not child:find("^%s*$") and child ~= "\194\160" then
-        count = count + 1
-        texts[count], holders[count] = child, node
-      end
-    end
-    last[node] = count
-  end
-  read(document)
+  local texts, holders, span_of = native.texts(document, UNREAD)
+  local first, last = {}, {}
+  -- Few of a page's elements are ever asked about.
+  local on_demand = {
+    __index = function(places, node)
+      first[node], last[node] = span_of(node)
+      return rawget(places, node)
+    end,
+  }
+  setmetatable(first, on_demand)
+  setmetatable(last, on_demand)
   return setmetatable({ texts = texts, holders = holders, first = first, last = last, plain_texts = {} }, Layout)
 end
 

@@ -4,7 +4,14 @@ local words = require "su.extract.words"
 
 local marks = {}
 
-local finder = words.finder
+local lists = {}
+
+---@param list string
+---@return fun(spaced: string): integer?
+local function finder(list)
+  lists[#lists + 1] = list
+  return words.finder(list)
+end
 
 local PRICE = finder [[price*, pricing, preis*, prix, precio*, prezzo, preco, prijs, pris, cena, fiyat, harga, cost,
   amount, money]]
@@ -24,6 +31,9 @@ local ASIDE = finder [[related*, recommend*, recs, similar*, upsell*, up sell*, 
   facet*, megamenu, mega menu, newsletter, cookie*, breadcrumb*, comment*]]
 local MARGIN = finder [[carousel, slider, swiper, slick, sidebar, footer, menu, nav*, banner, modal, popup, popover,
   tooltip, review*]]
+---Most names have none of these words, and one search shows it.
+local ANY = words.finder(table.concat(lists, ","))
+local UNMARKED = {}
 
 local TAGS = {
   del = "struck", s = "struck", strike = "struck", ins = "current", nav = "aside", footer = "margin", aside = "margin",
@@ -45,6 +55,9 @@ local HIDING_CLASSES = { hidden = true, hide = true, ["d-none"] = true, ["is-hid
 ---@return su.Marks
 local function read_name(name)
   local spaced = words.spaced(name:gsub("(%l)(%u)", "%1 %2"):gsub("(%l)(price)", "%1 %2"))
+  if not ANY(spaced) then
+    return UNMARKED
+  end
   local is_price = PRICE(spaced) and true
   if STATE(spaced) then -- "has-old-price" is on what holds both prices
     return { price = is_price }

@@ -14,6 +14,10 @@ local LINK = "a[href]:not([href^='#'], [href^=javascript])"
 ---@field in_link boolean?
 ---@field in_card boolean? it is in one of several like elements that each show a product
 
+---Nothing else matters about a card, or about an aside but the cards in it, so their insides are not looked at.
+---@type su.Region
+local CARD = { in_card = true }
+
 ---Groups the small elements that hold a price by their parent, tag and first class.
 ---@param layout su.Layout
 ---@param shown su.ShownAmount[]
@@ -110,10 +114,18 @@ function regions.of(document, layout, shown)
   local recommendations = find_recommendations(layout, document)
   local known, outermost = {}, {}
   local function region_of(node)
-    if not node or node:tag() == "body" or (layout:holds(node, layout.title) and layout:size(node) > 1) then
+    if known[node] then
+      return known[node]
+    elseif not node or node:tag() == "body" or (layout:holds(node, layout.title) and layout:size(node) > 1) then
       return outermost
-    elseif not known[node] then
-      local outer, own, size = region_of(node:parent()), marks.of(node), layout:size(node)
+    end
+    local outer = region_of(node:parent())
+    if outer.in_card or cards[node] then
+      known[node] = CARD
+    elseif outer.aside then
+      known[node] = outer
+    else
+      local own, size = marks.of(node), layout:size(node)
       local near = size <= NEAR_TEXTS
       known[node] = {
         price = outer.price or (own.price and size <= MAX_CARD_TEXTS),
@@ -122,11 +134,10 @@ function regions.of(document, layout, shown)
         former = (outer.former and not own.current) or (own.former and near),
         struck = outer.struck or (own.struck and near),
         other_amount = (outer.other_amount and not (own.price and own.current)) or (own.other_amount and near),
-        aside = outer.aside or own.aside or recommendations[node],
+        aside = own.aside or recommendations[node],
         margin = outer.margin or own.margin,
         hidden = outer.hidden or own.hidden,
         in_link = outer.in_link or (node:tag() == "a" and node:matches(LINK)),
-        in_card = outer.in_card or cards[node],
       }
     end
     return known[node]

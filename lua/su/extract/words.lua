@@ -19,8 +19,12 @@ end
 ---@param text string
 ---@return string
 function words.spaced(text)
-  text = text:sub(1, MAX_BYTES):lower():gsub("[\195\206\208][\128-\191]", LOWER):gsub("[\227-\233]..", " %0 ")
-  return ((" " .. text .. " "):gsub("[\226\239]..", " "):gsub("\194.", " "):gsub("[^%w\128-\255]+", " "))
+  text = text:sub(1, MAX_BYTES):lower()
+  if text:find("[\194-\239]") then
+    text = text:gsub("[\195\206\208][\128-\191]", LOWER):gsub("[\227-\233]..", " %0 ")
+    text = (text .. " "):gsub("[\226\239]..", " "):gsub("\194.", " ")
+  end
+  return ((" " .. text .. " "):gsub("[^%w\128-\255]+", " "))
 end
 
 ---@class su.WordSet

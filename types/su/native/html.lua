@@ -93,6 +93,14 @@ local native = { Node = Node }
 ---@return string? refusal
 function native.parse(utf8) end
 
+---All the texts in a node that are not blank, as they stand.
+---@param node su.Node
+---@param skipped table<string, true> the tags of elements to leave out, with all that they hold
+---@return string[] texts
+---@return su.Node[] holders the element of each
+---@return fun(node: su.Node): integer?, integer? span an element's first and last text, unless it was left out
+function native.texts(node, skipped) end
+
 ---libcurl's reading of `base`, or of `reference` against it.
 ---@param base string
 ---@param reference string?
