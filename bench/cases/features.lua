@@ -11,8 +11,18 @@ local INTERFACES = { "su-lua", "lua5.4", "LuaJIT", "nginx" }
 
 local folder = system.path("")
 local sim = servers.sim({ limit = 50, latency = 0.001 }, { "--pages", folder })
+
+-- What the simulator tells its users to set for a provider.
+local function env_of(provider)
+  local env, dialect = {}, require("su.sim.dialects." .. (provider or require("su.providers")[1]))
+  for name, value in dialect.environment:gmatch("(%S+)=(%S+)") do
+    env[name] = value:gsub("%$(%l+)", sim)
+  end
+  return env
+end
+
 assert(uv.chdir(folder))
-for name, value in pairs(sim:env()) do
+for name, value in pairs(env_of()) do
   uv.os_setenv(name, value)
 end
 
@@ -40,8 +50,8 @@ local function time_lua(workload, group, index)
   local path = system.write(nil, json.encode(inputs))
   for _, interface in ipairs(INTERFACES) do
     local code = ("require('bench.features.run').time(%q, %d, %q, %q)"):format(group, index, path, system.path() .. "-")
-    local env = sim:env(workload.provider ~= "direct" and workload.provider or nil)
-    local fine, timed = pcall(measure.run, sim, measure.lua(interface, code, env))
+    local env = env_of(workload.provider ~= "direct" and workload.provider or nil)
+    local fine, timed = pcall(measure.time, measure.lua(interface, code, env))
     assert(fine, ("%s, in %s: %s"):format(workload.name, interface, timed))
     assert(timed.process:err() == "", ("%s, in %s: %s"):format(workload.name, interface, timed.process:err()))
     results[interface] = json.decode(timed.process:out())
@@ -55,27 +65,35 @@ local function cells_of(results)
   for index, interface in ipairs(INTERFACES) do
     local figures = results[interface]
     cells[index] = figures and measure.figure(1e6 * figures.cpu[1]) .. "; " .. measure.figure(1e6 * figures.cpu[2])
-      or "n/a"
+      or ""
     megabytes = math.max(megabytes, figures and figures.megabytes or 0)
   end
-  local held = results.nginx and measure.whole(1000 * results.nginx.held) or "n/a"
+  local held = results.nginx and measure.whole(1000 * results.nginx.held) or ""
   return ("%s | %s | %.0f"):format(table.concat(cells, " | "), held, megabytes)
 end
 
-local COLUMNS = table.concat(INTERFACES, " | ") .. " | nginx held, ms | MB"
+local COLUMNS = table.concat(INTERFACES, " | ") .. " | Held, ms | MB"
+
+local failures = {}
+
+local function print_row(workload, group, index)
+  local results, counts = (workload.command and time_command or time_lua)(workload, group, index)
+  local sizes = ("%s; %s %s | "):format(measure.whole(counts[1]), measure.whole(counts[2]), workload.unit)
+  measure.row("%s | %s%s", workload.name, group == "providers" and "" or sizes, cells_of(results))
+end
 
 for _, group in ipairs {
-  { "pages", "Reading a page | µs for each, of" },
-  { "requests", "Requests | µs for each, of" },
-  { "files", "Tables | µs for each, of" },
-  { "providers", "Provider: µs a page of 3 KB; of 130 KB" },
+  { "pages", "Reading a page | Sizes" },
+  { "requests", "Requests | Sizes" },
+  { "files", "Tables | Sizes" },
+  { "providers", "Provider, pages of 3; 130 KB" },
 } do
   measure.heading(group[2] .. " | " .. COLUMNS)
   for index, workload in ipairs(run.workloads[group[1]]) do
     if workload.name:find(os.getenv("SU_BENCH_ONLY") or "") then
-      local results, counts = (workload.command and time_command or time_lua)(workload, group[1], index)
-      local sizes = ("%s; %s %s | "):format(measure.whole(counts[1]), measure.whole(counts[2]), workload.unit)
-      measure.row("%s | %s%s", workload.name, group[1] == "providers" and "" or sizes, cells_of(results))
+      local fine, problem = pcall(print_row, workload, group[1], index)
+      failures[#failures + 1] = not fine and tostring(problem) or nil
     end
   end
 end
+assert(not failures[1], table.concat(failures, "\n"))

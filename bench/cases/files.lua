@@ -1,10 +1,10 @@
--- The cache, CSV, resuming and exporting, on 20,000 pages of 20 KB.
+-- The cache, CSV, resuming and exporting, on 10,000 pages of 20 KB.
 local jobs = require "spec.support.jobs"
 local measure = require "bench.measure"
 local servers = require "spec.support.servers"
 local system = require "spec.support.system"
 
-local PAGES = measure.count(20000)
+local PAGES = measure.count(10000)
 local api, list, store =
   measure.api { limit = 400, latency = 0.05, page_bytes = 20000 }, jobs.list(PAGES), servers.redis().url .. "#job"
 

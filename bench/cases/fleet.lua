@@ -30,7 +30,7 @@ for _, case in ipairs { { 3, 100, 1, 2000 }, { 16, 400, 1, 2000 }, { 16, 400, 1,
   system.clean_up()
 end
 
--- Random bytes in base64 hardly compress, so about 150 MB must cross the link.
+-- Random bytes in base64 hardly compress, so about 75 MB must cross the link.
 local NOISY_RECIPE = [[
 local su = require "su"
 local noise = io.popen("head -c 750000 /dev/urandom | base64 -w 0"):read("a")
@@ -40,7 +40,7 @@ su.crawl {
 }]]
 
 local api, redis = measure.api { limit = 100, latency = 1, page_bytes = 1000000 }, servers.redis()
-local store, count, started = servers.relay(redis, 5e6).url .. "#job", measure.count(200), system.now()
+local store, count, started = servers.relay(redis, 5e6).url .. "#job", measure.count(100), system.now()
 local worker = api:run { "--concurrency", 100, "--store", store, system.write(nil, NOISY_RECIPE), jobs.list(count) }
 assert(worker.code == 0, worker:err())
 local sent = redis:cli("INFO", "stats"):match("total_net_input_bytes:(%d+)") / 1e6

@@ -5,6 +5,8 @@ local reading = require "bench.formats.reading"
 local system = require "spec.support.system"
 local writing = require "bench.formats.writing"
 
+local COMPARED = { [".csv"] = true, [".jsonl"] = true, [".db"] = true, [".xlsx"] = true }
+
 local function cells_of(work, ending)
   local few, many = work(ending, measure.MANY // 10), work(ending, measure.MANY)
   system.clean_up()
@@ -15,5 +17,5 @@ measure.heading(measure.whole(measure.MANY)
   .. " rows | Reading: CPU s | Times | MB | Writing | Times | MB | `diff` | Times | MB")
 for _, ending in ipairs { ".csv", ".jsonl", ".jsonl.gz", ".json", ".db", ".xlsx" } do
   measure.row("`%s` | %s | %s | %s", ending, cells_of(reading, ending), cells_of(writing, ending),
-    cells_of(comparing, ending))
+    COMPARED[ending] and cells_of(comparing, ending) or " | | ")
 end

@@ -58,7 +58,7 @@ local cpu = cpu_of_workers(nginx)
 system.sleep(3)
 
 measure.heading "Host | Measure | Result"
-measure.row("nginx, two workers | 400 calls at a limit of 20 | %.1f%% busy, %d 429s", 100 * stats.busy, stats.refused)
+measure.row("nginx, two workers | 400 calls at a limit of 20 | %.1f%% busy; 429s: %d", 100 * stats.busy, stats.refused)
 measure.row("nginx | Median time of a call, beyond that of `proxy_pass` | %.2f ms", 1000 * (fetched - proxied))
 measure.row("nginx | CPU when idle | %.3f%%", (cpu_of_workers(nginx) - cpu) / 3 * 100)
 system.clean_up()

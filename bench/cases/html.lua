@@ -49,8 +49,8 @@ local function compare(name, paths, work, peers)
     local theirs = system.check(system.words("/usr/bin/python3", system.root .. "/bench/html/peers.py", peer, paths))
     ratios[index] = ("%s times %s"):format(measure.figure(tonumber(theirs) / seconds), peer)
   end
-  measure.row("%s | %.2f | %.0f | %s", name:format(#paths), 1000 * seconds / #paths, megabytes / seconds,
-    ratios[1] and table.concat(ratios, ", ") or "n/a")
+  measure.row("%s | %s | %.0f | %s", name:format(#paths), measure.whole(1e6 * seconds / #paths),
+    megabytes / seconds, ratios[1] and table.concat(ratios, ", ") or "n/a")
 end
 
 local function paths_of(pattern)
@@ -72,7 +72,7 @@ local function json_in(paths)
 end
 
 local shop_pages, parsers = paths_of(pages.folder() .. "/*"), { "parsel", "BeautifulSoup" }
-measure.heading "Work | ms each | MB a second | Speed"
+measure.heading "Work | µs each | MB a second | Speed"
 compare("Parsing and selecting, %d shop pages", shop_pages, extract, parsers)
 compare("The same, %d pages of Python's documentation", paths_of("/usr/share/doc/python3/html/library/[a-d]*.html"),
   extract, parsers)

@@ -13,11 +13,12 @@ local TICKS =
   "local su = require 'su' su.spawn(function() %s end) while su.tick(0.004) do require('socket').sleep(0.001) end"
 
 measure.heading "Pages | `su.crawl` | `client:each` | LuaJIT | `su.tick` | nginx"
-for _, size in ipairs { { "2 KB", 2000, 16000 }, { "200 KB", 200000, 3000 } } do
+for _, size in ipairs { { "2 KB", 2000, 24000 }, { "200 KB", 200000, 4000 } } do
   local count = measure.count(size[3])
   local api, list = measure.api { limit = 400, latency = 0.05, page_bytes = size[2] }, jobs.list(count)
   local function cpu_of(words)
-    local run = measure.median(api, words)
+    measure.remove_output()
+    local run = measure.run(api, words)
     assert(run.billed == count, table.concat(words, " "))
     return run.cpu
   end

@@ -39,4 +39,4 @@ local settings = { limit = 100, latency = 0.05 }
 measure.heading "Pages | µs a page, not kept | Kept | Run again | KB a page in the job"
 compare("Python's documentation", servers.tls(servers.sim(settings, { "--pages", folder })), paths,
   measure.count(2 * #paths))
-compare("The simulator's, 2 KB", measure.api(settings), { "page" }, measure.count(10000))
+compare("The simulator's, 2 KB", measure.api(settings), { "page" }, measure.count(5000))

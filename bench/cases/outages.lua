@@ -6,7 +6,7 @@ local servers = require "spec.support.servers"
 local su = require "su"
 local system = require "spec.support.system"
 
-local SLOTS, URLS, OUTAGE_SECONDS = 50, measure.is_quick and 2000 or 6000, measure.count(75)
+local SLOTS, URLS, OUTAGE_SECONDS = 50, 3000, measure.count(75)
 
 local function failures(counts)
   local total = 0
@@ -92,8 +92,7 @@ local api = servers.sim { limit = 100, latency = 0.001, page_bytes = 200 }
 local count = measure.count(100000)
 for _, case in ipairs {
   { "on one site", 1, "{}" },
-  { "each on its own site", count, "{}" },
-  { "likewise, with `per_site` and `delay`", count, "{ per_site = 2, delay = 1 }" },
+  { "each on its own site, with `per_site` and `delay`", count, "{ per_site = 2, delay = 1 }" },
 } do
   local script = system.write("each.lua", EACH:format(case[2], case[3], count))
   local result = measure.run(api, { system.bin, "run", "--concurrency", 100, script })

@@ -34,13 +34,11 @@ local function compare(name, small, large)
 end
 
 measure.heading "From, to | CPU s | Times | MB"
-compare(("%s to %s URLs"):format(measure.whole(FEW), measure.whole(MANY)), fetch(FEW, 2000, 400, 0.01),
-  fetch(MANY, 2000, 400, 0.01))
 local first_of_few, refresh_of_few = rounds(FEW)
 local first_of_many, refresh_of_many = rounds(MANY)
-compare("As many, in a first round to CSV", first_of_few, first_of_many)
-compare("As many, in its refresh", refresh_of_few, refresh_of_many)
-compare("As many, in a `diff` of rows with one key", comparing(".jsonl", FEW, 1), comparing(".jsonl", MANY, 1))
+compare(("%s to %s URLs, to CSV"):format(measure.whole(FEW), measure.whole(MANY)), first_of_few, first_of_many)
+compare("Their refresh", refresh_of_few, refresh_of_many)
+compare("A `diff` of as many rows, all with one key", comparing(".jsonl", FEW, 1), comparing(".jsonl", MANY, 1))
 local pages, urls_a_slot = measure.count(300), measure.count(10)
 compare("1 MB to 10 MB pages", fetch(pages, 1e6, 10, 0.05), fetch(pages, 1e7, 10, 0.05))
 compare("400 to 4,000 slots", fetch(400 * urls_a_slot, 2000, 400, 1), fetch(4000 * urls_a_slot, 2000, 4000, 1))

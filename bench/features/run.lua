@@ -9,7 +9,7 @@
 local shop = require "bench.features.shop"
 local su = require "su"
 
-local LEAST_SECONDS = 0.15
+local LEAST_SECONDS = 0.1
 local BEAT_SECONDS = 0.002
 
 local run = {}

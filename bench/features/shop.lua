@@ -15,7 +15,7 @@ local CARDS = {
   [[<li class="item tile"><div class="tile__body"><div><h3><a href="/p/$id">$name</a></h3><!-- $id -->
     <span class="cost">$price</span><button class="btn">Add to cart</button></div></div></li>]],
   [[<li class="item css-$id"><svg viewBox="0 0 9 9"><path d="M0 0L9 9"/></svg><section><h3>$name</h3>
-    <b class="cost">$price<del>$id.99</del></b><a href="/p/$id?from=list">More</a><ul><li>4.5 of 5</ul></section></li>]],
+    <b class="cost">$price<del>$id.99</del></b><a href="/p/$id?from=list">More</a><ul><li>4 of 5</ul></section></li>]],
 }
 
 local FACTS = { "<dl><dt>Fact $id<dd>$name</dl>", "<p><b>Fact $id:</b> $name</p>", "<ul><li>Fact $id: $name</ul>" }
