@@ -1,5 +1,6 @@
 -- Each feature through each interface, on a small input and a large one. features/ has the workloads.
 -- SU_BENCH_ONLY, a Lua pattern, picks workloads by name.
+local commands = require "bench.features.commands"
 local json = require "su.json"
 local measure = require "bench.measure"
 local run = require "bench.features.run"
@@ -32,68 +33,64 @@ local function make(workload, size)
   return input
 end
 
-local function time_command(workload)
-  local figures, counts = { cpu = {} }, {}
+local function sizes_of(workload, counts)
+  return ("%s; %s %s"):format(measure.whole(counts[1]), measure.whole(counts[2]), workload.unit)
+end
+
+local function microseconds(cpu)
+  return measure.figure(1e6 * cpu[1]) .. "; " .. measure.figure(1e6 * cpu[2])
+end
+
+local function command_row(workload)
+  local cpu, megabytes = {}, nil
   for index, size in ipairs(workload.sizes) do
     local input = make(workload, size)
-    input.output = system.path()
+    input.output, input.env = system.path(), env_of()
     local words = workload.command(input)
-    local timed = measure.run(sim, system.words(system.bin, words))
-    run.verify(workload, input, words[#words])
-    figures.cpu[index], figures.megabytes, counts[index] = timed.cpu / input.count, timed.megabytes, input.count
+    local timed = measure.time(system.words({ system.bin, env = input.env }, words))
+    run.verify(workload, input, workload.read_printed and workload.read_printed(timed.process:out()) or words[#words])
+    cpu[index], megabytes = timed.cpu / size, timed.megabytes
   end
-  return { ["su-lua"] = figures }, counts
+  measure.row("%s | %s | %s | %.0f", workload.name, sizes_of(workload, workload.sizes), microseconds(cpu), megabytes)
 end
 
-local function time_lua(workload, group, index)
-  local inputs, results = { make(workload, workload.sizes[1]), make(workload, workload.sizes[2]) }, {}
-  local path = system.write(nil, json.encode(inputs))
-  for _, interface in ipairs(INTERFACES) do
+local function lua_row(workload, index, group)
+  local inputs = { make(workload, workload.sizes[1]), make(workload, workload.sizes[2]) }
+  local path, cells, megabytes, held = system.write(nil, json.encode(inputs)), {}, 0, nil
+  for place, interface in ipairs(INTERFACES) do
     local code = ("require('bench.features.run').time(%q, %d, %q, %q)"):format(group, index, path, system.path() .. "-")
     local env = env_of(workload.provider ~= "direct" and workload.provider or nil)
-    local fine, timed = pcall(measure.time, measure.lua(interface, code, env))
-    assert(fine, ("%s, in %s: %s"):format(workload.name, interface, timed))
-    assert(timed.process:err() == "", ("%s, in %s: %s"):format(workload.name, interface, timed.process:err()))
-    results[interface] = json.decode(timed.process:out())
-    results[interface].megabytes = timed.megabytes
+    local timed = measure.time(measure.lua(interface, code, env))
+    assert(timed.process:err() == "", timed.process:err())
+    local figures = json.decode(timed.process:out())
+    cells[place], megabytes = microseconds(figures.cpu), math.max(megabytes, timed.megabytes)
+    held = interface == "nginx" and figures.held or held
   end
-  return results, { inputs[1].count, inputs[2].count }
+  if group ~= "providers" then
+    table.insert(cells, 1, sizes_of(workload, { inputs[1].count, inputs[2].count }))
+  end
+  measure.row("%s | %s | %s | %.0f", workload.name, table.concat(cells, " | "), measure.whole(1000 * held), megabytes)
 end
 
-local function cells_of(results)
-  local cells, megabytes = {}, 0
-  for index, interface in ipairs(INTERFACES) do
-    local figures = results[interface]
-    cells[index] = figures and measure.figure(1e6 * figures.cpu[1]) .. "; " .. measure.figure(1e6 * figures.cpu[2])
-      or ""
-    megabytes = math.max(megabytes, figures and figures.megabytes or 0)
+local failures = {}
+
+local function print_rows(workloads, print_row, group)
+  for index, workload in ipairs(workloads) do
+    if workload.name:find(os.getenv("SU_BENCH_ONLY") or "") then
+      local fine, problem = pcall(print_row, workload, index, group)
+      failures[#failures + 1] = not fine and ("%s: %s"):format(workload.name, problem) or nil
+    end
   end
-  local held = results.nginx and measure.whole(1000 * results.nginx.held) or ""
-  return ("%s | %s | %.0f"):format(table.concat(cells, " | "), held, megabytes)
 end
 
 local COLUMNS = table.concat(INTERFACES, " | ") .. " | Held, ms | MB"
 
-local failures = {}
-
-local function print_row(workload, group, index)
-  local results, counts = (workload.command and time_command or time_lua)(workload, group, index)
-  local sizes = ("%s; %s %s | "):format(measure.whole(counts[1]), measure.whole(counts[2]), workload.unit)
-  measure.row("%s | %s%s", workload.name, group == "providers" and "" or sizes, cells_of(results))
+measure.heading("Feature | Sizes | " .. COLUMNS)
+for _, group in ipairs { "pages", "requests", "files" } do
+  print_rows(run.workloads[group], lua_row, group)
 end
-
-for _, group in ipairs {
-  { "pages", "Reading a page | Sizes" },
-  { "requests", "Requests | Sizes" },
-  { "files", "Tables | Sizes" },
-  { "providers", "Provider, pages of 3; 130 KB" },
-} do
-  measure.heading(group[2] .. " | " .. COLUMNS)
-  for index, workload in ipairs(run.workloads[group[1]]) do
-    if workload.name:find(os.getenv("SU_BENCH_ONLY") or "") then
-      local fine, problem = pcall(print_row, workload, group[1], index)
-      failures[#failures + 1] = not fine and tostring(problem) or nil
-    end
-  end
-end
+measure.heading("Provider, on pages of 3; 130 KB | " .. COLUMNS)
+print_rows(run.workloads.providers, lua_row, "providers")
+measure.heading "Command | Sizes | µs for each | MB"
+print_rows(commands, command_row)
 assert(not failures[1], table.concat(failures, "\n"))

@@ -8,6 +8,9 @@ local PAGES = measure.count(10000)
 local api, list, store =
   measure.api { limit = 400, latency = 0.05, page_bytes = 20000 }, jobs.list(PAGES), servers.redis().url .. "#job"
 
+local secure, secure_env = servers.redis_with_tls("DNS:localhost"), api:env()
+secure_env.SU_REDIS_CACERT = secure.cacert
+
 local function fetch(...)
   return system.words({ system.bin, "fetch", "--concurrency", 400, "-i", list }, { ... })
 end
@@ -21,6 +24,7 @@ for _, step in ipairs {
   { "Filling the cache", fetch("-o", "first.jsonl", "--cache", "cache.db") },
   { "From the cache", fetch("-o", "second.jsonl", "--cache", "cache.db") },
   { "To Redis", fetch("--store", store) },
+  { "To Redis over TLS", system.words(fetch("--store", secure.url .. "#job"), { env = secure_env }) },
   { "Export from Redis", { system.bin, "export", "--store", store, "-o", "exported.jsonl" } },
 } do
   local run = measure.run(api, step[2])

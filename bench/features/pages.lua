@@ -70,8 +70,8 @@ local function list_cards(page)
   end
 end
 
-local workloads = {
-  on_tree("`get`, `next`, `closest` and the other node methods", "cards", walk_cards, count_itself),
+return {
+  on_tree("`get`, `closest` and the like", "cards", walk_cards, count_itself),
   on_tree("`table`", "table", function(document)
     return sum(document:table(), function(row) return tonumber(row.Cents) end)
   end),
@@ -85,14 +85,14 @@ local workloads = {
   on_tree("`json_ld`", "json_ld", function(document)
     return sum(document:json_ld("Offer"), function(offer) return offer.price end)
   end),
-  on_tree("`script_json`, of JSON", "json", state_cents),
-  on_tree("`script_json`, of JavaScript", "literal", state_cents),
-  on_tree("`product`, among other products", "cards", function(document)
+  on_tree("`script_json`: JSON", "json", state_cents),
+  on_tree("`script_json`: JavaScript", "literal", state_cents),
+  on_tree("`product`: a shop", "cards", function(document)
     local product = document:product()
     return ("%s, %.2f %s"):format(product.name, product.price, product.currency)
   end, function() return "Walnut desk, 249.50 EUR" end),
   {
-    name = "`product`, on Python's documentation", unit = "KB", sizes = { "colorsys", "stdtypes" },
+    name = "`product`: Python's manual", unit = "KB", sizes = { "colorsys", "stdtypes" },
     make = function(name)
       local file = ("/usr/share/doc/python3/html/library/%s.html"):format(name)
       return { file = file, count = math.floor(#shop.load(file) / 1000), expected = "no product" }
@@ -110,14 +110,14 @@ local workloads = {
       return sum(input.items, function(item) return cents_of(item.price) end)
     end,
   },
-  on_body("`page:text`, of windows-1251", ".htm", function(items)
+  on_body("`page:text`: windows-1251", ".htm", function(items)
     local page = '<meta charset="windows-1251">' .. shop.lines(items, { "<p>$id: TEA for $cents</p>", "<li>TEA" })
     return page:gsub("TEA", "\247\224\233"), #page:gsub("TEA", "чай")
   end, function(page)
     local text = page:text()
     return text:find("чай", 1, true) and #text
   end),
-  on_body("`page:xml`, of a sloppy feed", ".xml", shop.feed, function(page)
+  on_body("`page:xml`", ".xml", shop.feed, function(page)
     return sum(page:xml():select("item > g|price"), function(price) return tonumber(price:text()) end)
   end),
   on_body("`page:json`", ".json", su.json.encode, function(page)
@@ -135,5 +135,3 @@ local workloads = {
     end,
   },
 }
-
-return workloads

@@ -62,17 +62,17 @@ end
 local requests = {}
 
 requests.features = {
-  fetching("`each`, with none of the below", {}, SHOP),
-  fetching("Finding challenge pages", { provider = "zenrows", retry = false }, "https://premium-challenge-$page.test/",
+  fetching("Plain `each`", {}, SHOP),
+  fetching("Challenge pages", { provider = "zenrows", retry = false }, "https://premium-challenge-$page.test/",
     nil, function(_, err) return err and err.code == "challenge_page" end),
   fetching("`expect`", { expect = "#shop h1" }, SHOP),
-  fetching("`routes`, on 20 sites that need a browser", { provider = "zenrows", routes = "all" },
+  fetching("`routes`, 20 sites", { provider = "zenrows", routes = "all" },
     "https://browser-$site.test/p/$page", 20, function(page) return is_shop(page) and page.route == "js_render" end),
-  fetching("The direct route, on 20 sites", { provider = "direct", allow_private = true, delay = 0 },
+  fetching("`direct`, 20 sites", { provider = "direct", allow_private = true, delay = 0 },
     "http://open-$site.localhost:$port/p/$page", 20),
-  fetching("`per_site` and `delay`, on 200 sites", { per_site = 2, delay = 0.005 }, SHOP, 200),
+  fetching("`per_site`, `delay`", { per_site = 2, delay = 0.005 }, SHOP, 200),
   {
-    name = "A cache, with each page asked for five times at once", unit = "requests", sizes = SIZES, make = make,
+    name = "A cache, five callers a page", unit = "requests", sizes = SIZES, make = make,
     run = function(input)
       local client, urls = client_with { cache = input.output .. ".db" }, urls_of(input, SHOP)
       for index = 1, #urls do
@@ -82,11 +82,30 @@ requests.features = {
       return client:stats().requests == #urls / 5 and good
     end,
   },
-  { name = "A crawl that keeps its pages", unit = "pages", sizes = SIZES, make = make, run = crawl },
+  { name = "A crawl", unit = "pages", sizes = SIZES, make = make, run = crawl },
   {
     name = "Replaying it", unit = "pages", sizes = SIZES, make = make,
     open = function(input) return assert(crawl(input)) and input end,
     run = function(input) return crawl(input, true) end,
+  },
+  {
+    -- Every link is the same page as one of /p/1 to /p/9.
+    name = "`allow`, `deny`, `canonical`", unit = "links", sizes = { 200, 5000 },
+    make = function(count)
+      local page = shop.page("cards", shop.items(count)):gsub('href="/', 'href="https://open-1.test/')
+      return { url = shop.save(("links-%d.html"):format(count), page), expected = 10 }
+    end,
+    run = function(input)
+      return su.crawl {
+        client = client_with {}, start = input.url, output = input.output .. ".jsonl", max_depth = 1,
+        allow = "/p/%d+", deny = "from=", canonical = function(url) return url:match("^.*/p/%d") end,
+        handlers = { start = function(page)
+          for _, link in ipairs(page:html():select(".item a")) do
+            page:follow(link)
+          end
+        end },
+      }.done
+    end,
   },
   {
     name = "`su.sitemap`", unit = "entries", sizes = { 200, 50000 },

@@ -5,6 +5,7 @@
 --   run(input)          the work, which returns its result; `input.output` is a name that no file has
 --   command(input)      in place of `run`, the words of a su-lua command, of which the last is its output
 --   read_back(path)     the result, if the work gives a file; not timed
+--   read_printed(text)  the result, if the command prints it
 --   provider            whose key it needs, if not the first's
 local shop = require "bench.features.shop"
 local su = require "su"
@@ -17,7 +18,7 @@ local run = {}
 run.workloads = {
   pages = require "bench.features.pages",
   requests = require("bench.features.requests").features,
-  files = require "bench.features.files",
+  files = require("bench.features.files").workloads,
   providers = require("bench.features.requests").providers,
 }
 
