@@ -63,7 +63,7 @@ measure.row("nginx | Median time of a call, beyond that of `proxy_pass` | %.2f m
 measure.row("nginx | CPU when idle | %.3f%%", (cpu_of_workers(nginx) - cpu) / 3 * 100)
 system.clean_up()
 
--- `play` returns the seconds that each tick took. The figures are the worst of three games.
+-- `play` returns the seconds that each `su.tick(0.001)` took. The figures are the worst of three games.
 local function time_ticks(name, play)
   local percentile, longest = 0, 0
   for _ = 1, measure.is_quick and 1 or 3 do
@@ -72,8 +72,7 @@ local function time_ticks(name, play)
     longest = math.max(longest, measure.quantile(ticks, 1))
     system.clean_up()
   end
-  measure.row("LÖVE | %s: `su.tick(0.001)`, 99th percentile; longest | %.2f; %.1f ms", name, 1000 * percentile,
-    1000 * longest)
+  measure.row("LÖVE | %s: 99th percentile; longest tick | %.2f; %.1f ms", name, 1000 * percentile, 1000 * longest)
 end
 
 local function love(api, game, list)
