@@ -49,6 +49,7 @@ for _, style in ipairs(measure.is_quick and { "tuned" } or { "usual", "tuned" })
   for index = 1, math.max(#ours.pages, #theirs.pages) do
     assert(ours.pages[index] == theirs.pages[index], ("%s is not %s"):format(ours.pages[index], theirs.pages[index]))
   end
-  measure.row("%s | %d | %.1f | %.0f | %.1f | %.0f | %.2f", style == "usual" and "As usually written" or "Tuned to skip seen links",
+  measure.row("%s | %d | %.1f | %.0f | %.1f | %.0f | %.2f",
+    style == "usual" and "As usually written" or "Tuned to skip seen links",
     #ours.pages, theirs.cpu, theirs.megabytes, ours.cpu, ours.megabytes, ours.cpu / theirs.cpu)
 end
