@@ -209,6 +209,37 @@ describe("nginx #hosts", function()
     assert.same({ 20, 0, "" }, { sim:stats().peak, sim:stats().refused, nginx.log() })
   end)
 
+  it("goes on while a large sitemap is read, and while a crawl is replayed", function()
+    local entries = {}
+    for index = 1, 3000 do
+      entries[index] = ("<url><loc>https://a.test/%d</loc></url>"):format(index)
+    end
+    system.write("map.xml", "<urlset>" .. table.concat(entries) .. "</urlset>")
+    system.check { "mkdir", "-m", "777", "jobs" }
+    local nginx = start(servers.sim(nil, { "--pages", system.path("") }), ([[
+      location /turns { content_by_lua_block {
+        local turns, seen = 0, nil
+        local function look()
+          if not seen then
+            turns = 0
+            ngx.timer.at(0.001, function() turns = 1 end)
+            local busy_until = su.now() + 0.025
+            repeat until su.now() > busy_until
+          end
+          seen = turns
+        end
+        for _ in su.sitemap("https://a.test/map.xml", { client = client }) do look() end
+        ngx.print(seen)
+        local start = {}
+        for index = 1, 30 do start[index] = "https://a.test/map.xml?" .. index end
+        su.crawl { client = client, start = start, output = %q, handlers = { start = function() end } }
+        seen = nil
+        su.crawl { client = client, start = start, output = %q, handlers = { start = look }, replay = true }
+        ngx.print(seen)
+      } }]]):format(system.path("jobs/out.jsonl"), system.path("jobs/out.jsonl")))
+    assert.equal("11", get(nginx, "/turns"))
+  end)
+
   it("goes on while a large page is parsed, and parses in place where it cannot wait", function()
     local nginx = start(servers.sim(), [[
       location /parse {

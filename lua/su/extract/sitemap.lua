@@ -236,8 +236,8 @@ function Sitemap:read_on(open)
   if entries[1] and not (open.is_index or has_limit or SitemapQueue.is_large(open.request)) then
     self.queue:ask_ahead()
   end
-  if self.rows.size == 0 and #entries > 100 then
-    tasks.sleep(0) -- with no rows to give, nothing else would let the crawl have its turn
+  if #entries > 100 and (self.rows.size == 0 or not self.crawl and scheduler.can_give_way()) then
+    tasks.sleep(0) -- nothing else would give a turn to a crawl that gets no rows, or to the host of a plain loop
   end
 end
 

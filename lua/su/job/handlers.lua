@@ -186,9 +186,15 @@ end
 
 local function do_nothing() end
 
---- Lets the other tasks run once.
+local next_host_turn_at = 0
+
+--- Lets the other tasks run once. A host with threads of its own, as nginx has, runs its loop only during a real wait.
 function Handlers.give_way()
   tasks.spawn(do_nothing):wait()
+  if scheduler.host.spawn and core.now() >= next_host_turn_at then
+    tasks.sleep(0)
+    next_host_turn_at = core.now() + TURN_SECONDS
+  end
 end
 
 function Handlers:take_turn()
