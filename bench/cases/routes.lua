@@ -28,9 +28,11 @@ local WAYS = {
   { "zenrows", "A ladder by `escalate`", "--policy", system.write(nil, LADDER) },
   { "zenrows", "The ladder, with `--expect`", "--policy", system.write(nil, LADDER), "--expect", "#shop" },
   { "zenrows", "Always the dearest", "-p", "js_render=true", "-p", "premium_proxy=true" },
-  { "scrapeunblocker", "`--routes direct,all`", "--routes", "direct,all" },
   { "scrapeunblocker", "No routes" },
 }
+for _, name in ipairs((require "su.providers")) do
+  WAYS[#WAYS + 1] = name ~= "zenrows" and { name, "`--routes direct,all`", "--routes", "direct,all" } or nil
+end
 
 local function start(way, changing)
   local sites = {}
