@@ -17,9 +17,3 @@ su_module(su.core
     bind/stacks.c bind/work.c json/decoder.c json/depth.c json/encoder.c json/quote.c
   LIBRARIES su_engine)
 target_compile_definitions(su_core PRIVATE SU_VERSION="${PROJECT_VERSION}")
-
-if(SU_FUZZ)
-  add_executable(fuzz_answer ${PROJECT_SOURCE_DIR}/fuzz/answer.c json/quote.c)
-  target_link_libraries(fuzz_answer PRIVATE su_engine)
-  target_link_options(fuzz_answer PRIVATE -fsanitize=fuzzer)
-endif()

@@ -1,4 +1,4 @@
-# su.native.html, and the fuzzers of pages and selectors.
+# su.native.html.
 include(gumbo/library.cmake)
 
 su_needs(needs gumbo)
@@ -9,11 +9,3 @@ if(NOT needs)
 endif()
 
 su_module(su.native.html FOR "HTML" SOURCES module.c node.c routine.c LIBRARIES su_html gumbo curl)
-
-if(SU_FUZZ)
-  foreach(name html selector)
-    add_executable(fuzz_${name} ${PROJECT_SOURCE_DIR}/fuzz/${name}.c)
-    target_link_libraries(fuzz_${name} PRIVATE su_html)
-    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-  endforeach()
-endif()
