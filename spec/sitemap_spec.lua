@@ -66,11 +66,20 @@ describe("a sitemap's entries", function()
     end
   end)
 
+  it("keep the bytes at the start of a piece that look like a byte order mark", function()
+    for bytes, text in pairs { ["\239\187\191b"] = "\u{FEFF}b", ["\255\254b"] = "ÿþb", ["\254\255b"] = "þÿb" } do
+      local start, more = "<urlset><url>", "<loc>a/"
+      local body = start .. (" "):rep(2 ^ 16 - #start - #more) .. more .. bytes .. "</loc></url></urlset>"
+      assert.same({ { "a/" .. text } }, { read(body) })
+    end
+  end)
+
   it("are given up to a fault, which is named", function()
     local found, problem = read(urlset(1, 3):sub(1, -20))
     assert.same({ 2, "its XML is broken: it is cut short (line 1)" }, { #found, problem })
     assert.matches("gzip is damaged", select(2, read(gzipped(urlset(1, 3)):sub(1, -5))))
     assert.matches("starts with <html>", select(2, read "<!DOCTYPE html><p>http://a"))
+    assert.matches("<a" .. ("é"):rep(19) .. "...>", select(2, read("<a" .. ("é"):rep(30) .. ">")), 1, true)
     assert.matches("is empty", select(2, read ""))
     assert.matches("longer than 4 MiB", select(2, read('<urlset a="' .. ("x"):rep(5 * 2 ^ 20))))
   end)
@@ -185,6 +194,17 @@ describe("su.sitemap", function()
     assert.equal(5, crawl { start = su.sitemap(SITE .. "/top") }.done)
     assert.equal(6, crawl { start = su.sitemap(SITE .. "/top"), refetch_failed = true }.done)
     assert.equal("a cut cut gone gone junk junk top", sitemaps_bought())
+  end)
+
+  it("follows indexes to sitemaps on the eighth level, and no further", function()
+    local files = { pages = urlset(1, 1), i10 = index "pages" }
+    for depth = 1, 9 do
+      files["i" .. depth] = index("i" .. depth + 1)
+    end
+    serve(files)
+    assert.equal(1, crawl { start = su.sitemap(SITE .. "/i4") }.done)
+    output = system.path("deeper.jsonl")
+    assert.error_matches(function() crawl { start = su.sitemap(SITE .. "/i3") } end, "nest more than 8 deep")
   end)
 
   it("raises if it finds no page at all, and on a caller's mistake", function()

@@ -2,6 +2,7 @@
 local charset = require "su.html.charset"
 local dates = require "su.extract.sitemap_dates"
 local gzip = require "su.formats.gzip"
+local messages = require "su.util.messages"
 local resolve = require("su.html.url").resolve
 local sniff = require "su.formats.sniff"
 local xml = require "su.native.xml"
@@ -169,7 +170,7 @@ local function parser_for(start, url)
   if FORMATS[root] then
     return xml_parser(FORMATS[root], url)
   elseif root then
-    return nil, ("it is not a sitemap or a feed: it starts with <%s>"):format(root:sub(1, 40))
+    return nil, ("it is not a sitemap or a feed: it starts with <%s>"):format(messages.shorten(root, 40))
   elseif not ("\n" .. start):find("[\r\n][ \t]*[Hh][Tt][Tt][Pp][Ss]?://") then
     return nil, start:find("%S") and "it is not a sitemap, a feed or a list of URLs" or "it is empty"
   end
@@ -193,9 +194,10 @@ local function text_pieces(page)
       return nil, problem
     end
     local bytes = (left_over or "") .. (piece or "")
-    local last = piece and bytes:match("^.*()[%c >/]") or #bytes
+    local last = piece and (bytes:match("^.*()[%c >/]") or start and #bytes < LONGEST_LINE and 0) or #bytes
+    local lead = start and " " or "" -- so that no later piece seems to start with a byte order mark
     start, left_over = start or bytes, piece and bytes:sub(last + 1)
-    return (charset.to_utf8(bytes:sub(1, last), page.content_type, start))
+    return charset.to_utf8(lead .. bytes:sub(1, last), page.content_type, start):sub(#lead + 1)
   end
 end
 
