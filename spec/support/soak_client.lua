@@ -1,5 +1,6 @@
 -- The client of a soak: raises unless every request ends exactly once, and with its own page.
--- Usage: soak_client.lua COUNT PLAIN_URL UNTRUSTED_URL
+-- Usage: soak_client.lua COUNT PLAIN_URL UNTRUSTED_URL ROUTES_URL ROUTES_KEY
+local Routes = require "spec.support.soak_routes"
 local su = require "su"
 
 local COUNT = tonumber(arg[1])
@@ -13,6 +14,7 @@ end
 local secure = su.client { concurrency = 120, retry = retry, timeout = 0.8 }
 local plain = su.client { concurrency = 20, retry = retry, base_url = arg[2] }
 local untrusted = su.client { concurrency = 5, base_url = arg[3] }
+local routes = Routes.new(arg[4], arg[5], math.max(200, math.floor(COUNT / 50)), retry)
 
 local function sample()
   collectgarbage()
@@ -88,10 +90,21 @@ local function next_url()
   end
 end
 
+-- One round for each tenth of the other requests, so that the samples span them all.
+local function take_routes()
+  for round = 1, 10 do
+    while ended < (round - 1) * COUNT / 10 do
+      su.sleep(0.05)
+    end
+    routes:run_round(round)
+  end
+end
+
 su.run(function()
+  su.spawn(take_routes)
   for url, page, err in secure:each(next_url) do
     finish(url, page, err)
   end
 end)
 assert(ended == COUNT and not next(pending))
-print(su.json.encode { outcomes = outcomes, samples = samples })
+print(su.json.encode { outcomes = outcomes, samples = samples, routes = routes:result() })
