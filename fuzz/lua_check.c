@@ -1,4 +1,4 @@
-/* Fuzzes Lua code. SU_CHECK is a file of fuzz/checks, whose function takes the bytes and raises if something is wrong. */
+/* Fuzzes Lua code. SU_CHECK is a file of fuzz/checks, whose function takes the bytes and raises at a fault. */
 #include "util/lua_api.h"
 
 #include <lualib.h>

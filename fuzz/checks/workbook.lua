@@ -18,6 +18,21 @@ local PARTS = {
     .. "$2</worksheet>" },
 }
 
+-- Random markup is seldom well-formed. So an input without any is values for these two fields, or keeps the usual ones.
+local CELLS = '<c r="$5" t="$6" s="1"><f si="0">HYPERLINK($1)</f><v>$2</v></c></row><row r="$7">'
+  .. '<c t="inlineStr"><is><t>$8</t></is></c><c t="str"><f si="0"/><v>x</v></c>'
+local RANGES = '<mergeCell ref="$3"/><hyperlink ref="$4" id="a" location="$8"/>'
+local ESCAPES = { ["&"] = "&amp;", ['"'] = "&quot;" }
+local USUAL_VALUES = { '"https://c.test/"&A2', "46389", "C2:C3", "A3", "C2", "n", "3", "text" }
+
+local function as_markup(values)
+  local function value(index)
+    index = tonumber(index)
+    return (((values[index] or "") == "" and USUAL_VALUES or values)[index]:gsub('[&"]', ESCAPES))
+  end
+  return { CELLS:gsub("%$(%d)", value), (RANGES:gsub("%$(%d)", value)) }
+end
+
 -- A gzip file ends with the checksum that a zip file needs.
 local function checksum(text)
   local compressor = require("su.native.deflate").compressor()
@@ -61,13 +76,14 @@ local function read(file, as_urls)
   return count
 end
 
-assert(read(zipped {}, true) == 1, "the frame is no workbook")
+assert(read(zipped(as_markup {}), true) == 2, "the frame is no workbook")
 
 return function(bytes)
   local fields = {}
   for field in bytes:gmatch("[^|]*") do
     fields[#fields + 1] = field
   end
+  fields = bytes:find("<") and fields or as_markup(fields)
   local ok, err = xpcall(read, debug.traceback, damaged(zipped(fields), fields[7] or ""), #bytes % 2 == 0)
   assert(ok or err.input_error, err)
 end
