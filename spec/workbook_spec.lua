@@ -140,6 +140,7 @@ describe("a workbook", function()
     for name, cause in pairs {
       ["sheet.ods"] = "OpenDocument", ["other.zip"] = "no .xlsx workbook", ["half.xlsx"] = "damaged or cut short",
       ["cut.xlsx"] = "cut short", ["long.xlsx"] = "longer than 1 MiB", ["bomb.xlsx"] = "more than 200 times",
+      ["styled.xlsx"] = "larger than 32 MiB", ["parts.xlsx"] = "more than 10000 parts",
     } do
       assert.matches(cause, refusal(name))
     end

@@ -99,6 +99,16 @@ size_at = bomb.rindex(b"PK\1\2") + 24
 bomb[size_at:size_at + 4] = (2 ** 31).to_bytes(4, "little")
 open("bomb.xlsx", "wb").write(bomb)
 
+with zipfile.ZipFile("parts.xlsx", "w") as archive:
+    archive.writestr("_rels/.rels", '<r><Relationship Type="/officeDocument" Target="main"/></r>')
+    archive.writestr("_rels/main.rels", "<r>" + "<Relationship/>" * 10001 + "</r>")
+
+# The styles are made to claim just over 32 MiB.
+styled = bytearray(open("one.xlsx", "rb").read())
+size_at = styled.rindex(b"xl/styles.xml") - 22
+styled[size_at:size_at + 4] = (32 * 2 ** 20 + 1).to_bytes(4, "little")
+open("styled.xlsx", "wb").write(styled)
+
 for name, member in ("sheet.ods", "content.xml"), ("other.zip", "urls.txt"):
     with zipfile.ZipFile(name, "w") as archive:
         archive.writestr(member, A)
