@@ -129,6 +129,13 @@ describe(":json_ld()", function()
     return html.parse('<script type="application/ld+json">' .. source .. "</script>"):json_ld(type_name)
   end
 
+  it("reads each value once, wherever the script is cut short", function()
+    local rest = '[{"b": [1, "c"], d: 2}]'
+    for length = 1, #rest - 1 do
+      assert.same({ { a = 1 } }, read('{"a": 1} ' .. rest:sub(1, length)))
+    end
+  end)
+
   for _, frame in ipairs {
     "//<![CDATA[\n{M}\n//]]>", "/*<![CDATA[*/{M}/*]]>*/", "<![CDATA[{M}]]>", "<!-- seo -->{M}", "<!-- {M} -->",
     "{M};", "{M,}", "[{M,,},]", "{ // a note\n M /* } */ }", "\u{FEFF}{M}}", "{oops} {M}",

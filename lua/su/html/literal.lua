@@ -106,7 +106,7 @@ local function next_token(source, at, mends)
   end
   local word, after = source:match("^([%w_$.!+-]+)()", at)
   if not word then
-    return nil, at + 1
+    return nil, math.min(at, #source) + 1
   elseif source:find("^%s*:", after) then
     return '"' .. word .. '"', after
   end
