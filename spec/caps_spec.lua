@@ -61,6 +61,16 @@ describe("a budget, where the site sets the price,", function()
     assert.equal(500, sim:stats().credits)
   end)
 
+  it("forgets the prices of sites that it has not met for long", function()
+    local caps = require("su.request.caps").new()
+    local template = servers.canned():client { provider = "scraperapi" }:prepare("fetch")
+    for site = 1, 20001 do
+      caps:learn({ template = template, class = site }, 5)
+    end
+    assert.same({ 1, 5 },
+      { caps:wanted({ template = template, class = 1 }, 0), caps:wanted({ template = template, class = 10001 }, 0) })
+  end)
+
   it("has a job go on where it stopped, and a dry run say that only it bounds the bill #binary", function()
     local sim, words = servers.sim(), { "fetch", "-o", "capped.jsonl", provider = "scraperapi" }
     for index = 1, 6 do

@@ -47,6 +47,12 @@ describe("an envelope", function()
     end
   end)
 
+  it("adds 256 KiB of headers at most", function()
+    local headers = { a = ("x"):rep(200000), b = ("x"):rep(100000), c = "small" }
+    local page = assert(open(servers.canned(), json.encode { result = { content = "a", response_headers = headers } }))
+    assert.same({ 200000, nil, "small" }, { #page.headers["site-a"], page.headers["site-b"], page.headers["site-c"] })
+  end)
+
   it("is a billed failure, and not bought again, if it holds no page", function()
     local canned = servers.canned()
     for _, body in ipairs {
@@ -78,6 +84,12 @@ describe("a page behind a link", function()
     assert.matches("^\137PNG", assert(client:fetch("https://any.test/a.png")).body)
     local stats = sim:stats()
     assert.same({ 2, 4, 0 }, { stats.credits, stats.downloads, stats.billed_twice })
+  end)
+
+  it("is given up after 7 tries, and still not bought again #slow", function()
+    local sim = servers.sim { large_body_bytes = 50 }
+    local _, err = sim:client { provider = "scrapfly" }:fetch("https://any.test/?sim_download_fails=7")
+    assert.same({ "no_content", true, 7, 1 }, { err.kind, err.billed, sim:stats().downloads, sim:stats().credits })
   end)
 
   it("is fetched from another host without the key, and only over TLS", function()

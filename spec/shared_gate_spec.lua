@@ -44,18 +44,17 @@ for kind, make_gate in pairs(GATES) do
     if kind ~= "process" then
       it("is shared fairly by processes that are each told the whole limit #binary", function()
         local sim, gate = servers.sim { limit = 12, latency = 0.2, spread = 0.1 }, make_gate()
-        for _, name in ipairs { "a", "b", "c" } do
-          start_worker(sim, gate, name, 9000)
+        local workers =
+          { start_worker(sim, gate, "a", 9000), start_worker(sim, gate, "b", 9000), start_worker(sim, gate, "c", 9000) }
+        system.eventually(function() return math.min(lines(workers[1]), lines(workers[2]), lines(workers[3])) > 8 end)
+        sim:control("reset", "")
+        -- Answers are slow, and many, so that a process which the machine stalls loses little.
+        system.eventually(function() return sim:stats().requests > 450 end, 60, function() system.sleep(0.5) end)
+        local log, counts = sim:log(), { a = 0, b = 0, c = 0 }
+        for _, request in ipairs(log) do
+          counts[request.params.url:sub(-1)] = counts[request.params.url:sub(-1)] + 1
         end
-        -- A process that the machine stalls spoils one stretch. One with a slot too few gets 45 of 180 in all of them.
-        system.eventually(function()
-          local log, counts = sim:log(), { a = 0, b = 0, c = 0 }
-          for index = math.max(1, #log - 179), #log do
-            local name = log[index].params.url:sub(-1)
-            counts[name] = counts[name] + 1
-          end
-          return #log >= 180 and math.min(counts.a, counts.b, counts.c) >= 55
-        end, 60, function() system.sleep(0.5) end)
+        assert.at_least(math.floor(#log / 4) + 1, math.min(counts.a, counts.b, counts.c))
         assert.equal(0, sim:stats().refused)
       end)
 
