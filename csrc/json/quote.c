@@ -1,4 +1,4 @@
-/* Escapes and checks a string, 16 bytes at a time where they are plain ASCII. */
+/* Escapes and checks a string. Each window of it is searched at once, and the plain runs in it are copied whole. */
 #include "json/quote.h"
 
 #include "util/utf8.h"
@@ -10,26 +10,35 @@ enum {
     CHUNK = 8192, /* room for the worst case is reserved for so many bytes at a time */
     WIDEST_ESCAPE = sizeof "\\u0000" - 1,
     BLOCK = 16,
-    HALF_BLOCK = sizeof(uint64_t),
+    WINDOW = 64, /* a bit for each byte fills a word */
+    TWO_WINDOWS = 2 * WINDOW,
 };
 
 typedef signed char block __attribute__((vector_size(BLOCK)));
 
-static inline size_t zero_bytes_at_start(uint64_t bytes) {
-    return bytes ? __builtin_ctzll(le64toh(bytes)) / CHAR_BIT : HALF_BLOCK;
+struct cursor {
+    const unsigned char *at, *end;
+    char *to;
+    bool mend;
+};
+
+/* A bit for each of eight bytes, which are all ones or all zeros. The product gathers them in its top byte. */
+static inline uint64_t gather_bits(uint64_t bytes) {
+    return (le64toh(bytes) & 0x8040201008040201) * 0x0101010101010101 >> 56;
 }
 
-/* Copies a whole block, and returns how many of its first bytes need no escape and no check. */
-static inline size_t copy_plain(char *to, const unsigned char *from) {
-    block bytes;
-    uint64_t halves[2];
-    memcpy(&bytes, from, BLOCK);
-    memcpy(to, &bytes, BLOCK);
-    block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\'); /* signed, so all above ASCII counts too */
-    memcpy(halves, &special, BLOCK);
-    size_t first = zero_bytes_at_start(halves[0]);
-    size_t second = zero_bytes_at_start(halves[1]);
-    return first + (first == HALF_BLOCK ? second : 0);
+/* A bit for each byte of the window that needs an escape or a check. */
+static inline uint64_t find_special(const unsigned char *window) {
+    uint64_t bits = 0;
+    for (size_t offset = 0; offset < WINDOW; offset += BLOCK) {
+        block bytes;
+        uint64_t halves[2];
+        memcpy(&bytes, window + offset, BLOCK);
+        block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\'); /* signed, so all above ASCII counts too */
+        memcpy(halves, &special, BLOCK);
+        bits |= (gather_bits(halves[0]) | gather_bits(halves[1]) << CHAR_BIT) << offset;
+    }
+    return bits;
 }
 
 static inline char *put_ascii(char *to, unsigned char byte) {
@@ -47,42 +56,65 @@ static inline char *put_ascii(char *to, unsigned char byte) {
     return to;
 }
 
+/* Returns false at a byte that is not UTF-8, and is not to be mended. */
+static inline bool put_character(struct cursor *cursor) {
+    if (su_utf8_is_ascii(*cursor->at)) {
+        cursor->to = put_ascii(cursor->to, *cursor->at++);
+        return true;
+    }
+    size_t length = su_utf8_sequence_length(cursor->at, cursor->end - cursor->at);
+    if (length == 0) {
+        cursor->to = mempcpy(cursor->to, SU_UTF8_REPLACEMENT, SU_UTF8_REPLACEMENT_SIZE);
+        cursor->at++;
+        return cursor->mend;
+    }
+    for (size_t i = 0; i < length; i++)
+        *cursor->to++ = (char)*cursor->at++;
+    return true;
+}
+
+/* It copies more than it keeps, since a fixed size is much faster. */
+static inline void put_plain(struct cursor *cursor, const unsigned char *until) {
+    memcpy(cursor->to, cursor->at, WINDOW);
+    cursor->to += until - cursor->at;
+    cursor->at = until;
+}
+
+/* Another window must follow this one. */
+static inline bool put_window(struct cursor *cursor) {
+    const unsigned char *window = cursor->at;
+    for (uint64_t bits = find_special(window); bits; bits &= bits - 1) {
+        const unsigned char *special = window + __builtin_ctzll(bits);
+        if (special < cursor->at) /* within the last character */
+            continue;
+        put_plain(cursor, special);
+        if (!put_character(cursor))
+            return false;
+    }
+    if (cursor->at < window + WINDOW)
+        put_plain(cursor, window + WINDOW);
+    return true;
+}
+
 enum su_quoted su_json_quote(struct su_buffer *out, const char *text, size_t size, bool mend) {
-    const unsigned char *at = (const unsigned char *)text;
-    const unsigned char *end = at + size;
+    struct cursor cursor = {.at = (const unsigned char *)text, .end = (const unsigned char *)text + size, .mend = mend};
     size_t start = out->size;
     if (!su_buffer_reserve(out, size + size / 4) || !su_buffer_append(out, "\"", 1))
         return SU_NO_MEMORY;
-    while (at < end) {
-        const unsigned char *stop = at + MIN(end - at, CHUNK);
-        if (!su_buffer_reserve(out, (stop - at + BLOCK) * WIDEST_ESCAPE))
+    while (cursor.at < cursor.end) {
+        size_t left = cursor.end - cursor.at;
+        const unsigned char *stop = cursor.at + MIN(left, CHUNK);
+        size_t most_read = MIN(left, CHUNK + TWO_WINDOWS); /* the last window may reach beyond the stop */
+        if (!su_buffer_reserve(out, most_read * WIDEST_ESCAPE + WINDOW))
             return SU_NO_MEMORY;
-        char *to = out->data + out->size;
-        while (at < stop) {
-            if (end - at > BLOCK) {
-                size_t plain = copy_plain(to, at);
-                at += plain;
-                to += plain;
-                if (plain == BLOCK)
-                    continue;
-            }
-            if (su_utf8_is_ascii(*at)) {
-                to = put_ascii(to, *at++);
-                continue;
-            }
-            size_t length = su_utf8_sequence_length(at, end - at);
-            if (length > 0) {
-                for (size_t i = 0; i < length; i++)
-                    *to++ = (char)*at++;
-            } else if (mend) {
-                to = mempcpy(to, SU_UTF8_REPLACEMENT, SU_UTF8_REPLACEMENT_SIZE);
-                at++;
-            } else {
+        cursor.to = out->data + out->size;
+        while (cursor.at < stop) {
+            if (!(cursor.end - cursor.at >= TWO_WINDOWS ? put_window(&cursor) : put_character(&cursor))) {
                 out->size = start;
                 return SU_NOT_UTF8;
             }
         }
-        out->size = to - out->data;
+        out->size = cursor.to - out->data;
     }
     return su_buffer_append(out, "\"", 1) ? SU_QUOTED : SU_NO_MEMORY;
 }
