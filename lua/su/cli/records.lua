@@ -1,4 +1,5 @@
 --- The records of `su-lua fetch`.
+local collector = require "su.cli.collector"
 local options = require "su.util.options"
 local page_record = require "su.formats.page_record"
 local su = require "su"
@@ -80,7 +81,9 @@ function records.recipe(args, template)
     table.insert(recipe.columns, "ok")
   end
 
+  collector.adjust()
   function recipe.handlers.start(page)
+    collector.note_page(#page.body)
     local record = of_page(page)
     if fields then
       record.body, record.content_type = nil, nil

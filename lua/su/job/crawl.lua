@@ -270,6 +270,7 @@ function Crawl:collect()
       self:fail(request.tag, request.err)
     else
       self:receive(request.tag, request.page)
+      request.page, request.result = nil, nil -- the request is old by now, and only a full collection would free these
     end
   end
 end

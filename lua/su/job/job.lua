@@ -249,6 +249,9 @@ function Job:try_commit(number, work, everything)
   self.output:write(work)
   local step = self.store:sync(number, work)
   self.kept:committed(settled)
+  for _, outcome in ipairs(work.outcomes) do
+    outcome.records = {} -- the visit is old by now, and only a full collection would free these
+  end
   if work.released then
     self.kept.inbox:release(work.released)
   end

@@ -89,8 +89,9 @@ function events.defer(action)
   deferred[#deferred + 1] = action
 end
 
---- Pages enter Lua about this many bytes at a time, so that each is dealt with and freed before the next.
-local BYTES_PER_TURN = 2 ^ 20
+--- Pages enter Lua about this many bytes at a time, so that each is dealt with and freed before the next. A burst
+--- of small ones would be mostly bookkeeping, so each counts for a least size.
+local BYTES_PER_TURN, LEAST_EVENT_BYTES = 2 ^ 20, 2 ^ 16
 
 ---@param id? integer
 ---@param content? any
@@ -123,7 +124,7 @@ function events.dispatch(deadline)
     if not bytes then
       return
     end
-    total = total + bytes
+    total = total + math.max(bytes, LEAST_EVENT_BYTES)
   until total > BYTES_PER_TURN or deadline and core.now() >= deadline
   running:nudge()
 end

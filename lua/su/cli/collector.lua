@@ -1,0 +1,39 @@
+--- Paces Lua's collector for `fetch`, whose heap holds little but the requests under way and a few pages.
+---
+--- Lua counts bytes, but a collection takes its time by the object. Small pages can afford a tight heap. Large ones
+--- would set off a full collection every few pages, so they get the room to die young.
+local collector = {}
+
+--- By how many percent the heap may grow before a full collection, for pages up to a mean size in bytes.
+local PACES = {
+  { up_to = 2 ^ 12, growth = 40 },
+  { up_to = 2 ^ 15, growth = 150 },
+  { up_to = 2 ^ 20, growth = 300 },
+  { up_to = math.huge, growth = 100 }, -- such pages are most of the heap
+}
+
+local MINOR_COLLECTIONS_PER_FULL, NEW_PAGE_WEIGHT = 3, 1 / 16
+
+local mean_bytes, present_growth = 0, nil
+
+--- Sets the pace for the pages so far.
+function collector.adjust()
+  local index = 1
+  while mean_bytes > PACES[index].up_to do
+    index = index + 1
+  end
+  local growth = PACES[index].growth
+  if growth ~= present_growth then
+    present_growth = growth
+    collectgarbage("generational", math.floor(growth / MINOR_COLLECTIONS_PER_FULL), growth)
+    collectgarbage("setpause", 100 + growth) -- which Lua goes by after a full collection that freed little
+  end
+end
+
+---@param bytes integer
+function collector.note_page(bytes)
+  mean_bytes = mean_bytes + (bytes - mean_bytes) * NEW_PAGE_WEIGHT
+  collector.adjust()
+end
+
+return collector
