@@ -2,6 +2,7 @@
 local Template = require "su.request.template"
 local core = require "su.core"
 local identity = require "su.request.identity"
+local percent = require "su.util.percent"
 
 ---@class su.Hop
 ---@field url string As it is sent: in ASCII, and with no fragment.
@@ -18,12 +19,6 @@ local hop = {}
 local REDIRECTS = { [301] = true, [302] = true, [303] = true, [307] = true, [308] = true }
 
 local LONGEST_URL = 32768
-
----@param byte string
----@return string
-local function escape(byte)
-  return ("%%%02X"):format(byte:byte())
-end
 
 ---@param origin string
 ---@param login string
@@ -48,7 +43,7 @@ function hop.new(url, site)
     local scheme, authority, rest = url:match("^(%a+://)([^/?#]*)([^#]*)")
     login = authority:match("^.*@") or ""
     origin = identity.of_url(scheme .. authority:sub(#login + 1)):sub(1, -2)
-    path = (rest:sub(1, 1) == "/" and "" or "/") .. rest:gsub('[%c "<>\128-\255]', escape)
+    path = (rest:sub(1, 1) == "/" and "" or "/") .. percent.escape(rest, '[%c "<>\128-\255]')
     url = join(origin, login, path)
   end
   return { url = url, origin = origin, login = login, path = path, site = site, method = "GET", headers = "" }

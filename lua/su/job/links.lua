@@ -6,6 +6,7 @@ local identity = require "su.request.identity"
 local json = require "su.json"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
+local percent = require "su.util.percent"
 
 --- What to fetch, and what then.
 ---@class su.Link
@@ -75,9 +76,7 @@ end
 ---@param text string
 ---@return string
 local function escape_bytes(text)
-  return (text:gsub("[%%\128-\255]", function(byte)
-    return ("%%%02X"):format(byte:byte())
-  end))
+  return percent.escape(text, "[%%\128-\255]")
 end
 
 ---@param text string

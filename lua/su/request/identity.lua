@@ -2,6 +2,7 @@
 local core = require "su.core"
 local json = require "su.json"
 local options = require "su.util.options"
+local percent = require "su.util.percent"
 local set_of = require "su.util.set_of"
 
 local identity = {}
@@ -19,12 +20,6 @@ local TRACKING = set_of [[
   gclid gclsrc gbraid wbraid dclid gad_source gad_campaignid srsltid _ga _gl fbclid igshid msclkid yclid twclid ttclid
   li_fat_id mc_cid mc_eid mkt_tok _hsenc _hsmi hsctatracking vero_id oly_anon_id oly_enc_id
 ]]
-
----@param byte string
----@return string
-local function escape(byte)
-  return ("%%%02X"):format(byte:byte())
-end
 
 --- An escaped delimiter such as %2F is not the delimiter, so only letters, digits and "-._~" are unescaped.
 ---@param hex string What follows a percent sign.
@@ -71,7 +66,7 @@ function identity.of_url(url)
   if fragment:find("^#[/!]") then
     rest = rest .. fragment
   end
-  rest = rest:gsub("%%(%x?%x?)", respell):gsub('[%z\1-\32"<>^`{|}\127-\255]', escape)
+  rest = percent.escape(rest:gsub("%%(%x?%x?)", respell), '[%z\1-\32"<>^`{|}\127-\255]')
   return scheme .. "://" .. user .. identity.of_site(site or authority:sub(#user + 1)) .. port_part .. rest
 end
 

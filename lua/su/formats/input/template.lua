@@ -1,6 +1,7 @@
 -- Makes a row's URL from its cells, by a template such as https://shop.test/p/{item}.
 local cell = require "su.formats.input.cell"
 local options = require "su.util.options"
+local percent = require "su.util.percent"
 
 ---@class su.input.Template
 ---@field names string[] of the placeholders, as typed
@@ -10,11 +11,6 @@ local Template = {}
 Template.__index = Template
 
 local SHARED_DOMAINS = { ac = true, co = true, com = true, edu = true, gov = true, net = true, org = true }
-
-local ESCAPES = {}
-for code = 0, 255 do
-  ESCAPES[string.char(code)] = ("%%%02X"):format(code)
-end
 
 local function refuse(source, cause)
   options.misuse(('the URL template "%s" %s'):format(cell.excerpt(source), cause))
@@ -73,7 +69,7 @@ local function fit(value, place)
   elseif place == "path" and (value:find("^%.%.?$") or ("/" .. value .. "/"):find("[/\\]%.%.[/\\]")) then
     return nil, "would lead to another folder"
   end
-  return (value:gsub("[^0-9A-Za-z._~-]", ESCAPES))
+  return percent.escape(value, "[^0-9A-Za-z._~-]")
 end
 
 ---Joins a whole URL and the text after it, which must neither add to the site's name nor start a second query.
