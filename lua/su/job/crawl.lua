@@ -280,7 +280,7 @@ end
 function Crawl:has_work()
   local job, step = self.job, self.step
   local work = job:work_of(self.note.number)
-  if work.outcomes[1] or work.returns[1] or job.is_shared and job.kept:has_unsaved() then
+  if work.outcomes[1] or work.returns[1] or job.is_shared and job.kept.unsaved:has_any() then
     return true
   end
   local want, want_replays = self:wanted()
@@ -321,7 +321,7 @@ function Crawl:loop()
     self:stand_still_if_closed()
     self:collect()
     -- Redis has no inbox. Saving every page first would double the writing, so only slow handlers wait for that.
-    if job.is_shared and handlers.slow and job.kept:has_unsaved() then
+    if job.is_shared and handlers.slow and job.kept.unsaved:has_any() then
       self:sync()
     end
     if handlers.arrived.size > 0 then

@@ -238,17 +238,17 @@ end
 ---@param everything? boolean
 ---@return su.Step
 function Job:try_commit(number, work, everything)
-  if self:is_on_trial() and self.kept.has_new_page then
+  if self:is_on_trial() and self.kept.unsaved.has_new_page then
     self.output:give_up_old()
     self.files:confirm_fresh()
   end
   for _, outcome in ipairs(work.outcomes) do
     self.pages = self.pages + (outcome.error and 0 or 1)
   end
-  local settled = self.kept:prepare(work, everything)
+  local settled = self.kept.unsaved:prepare(work, everything)
   self.output:write(work)
   local step = self.store:sync(number, work)
-  self.kept:committed(settled)
+  self.kept.unsaved:committed(settled)
   for _, outcome in ipairs(work.outcomes) do
     outcome.records = {} -- the visit is old by now, and only a full collection would free these
   end
@@ -327,7 +327,7 @@ function Job:write_ending(finished)
       self:sync(number)
     end
   end
-  if self.kept.durable and self.kept:has_unsaved() then
+  if self.kept.durable and self.kept.unsaved:has_any() then
     self:commit(nil, stores.no_work(), true)
   end
   if self.broken then
@@ -362,7 +362,7 @@ function Job:release(finished)
   end
   local files = self.files
   if files then
-    local all_saved = not files.entries[1] and not (self.kept and self.kept:has_unsaved())
+    local all_saved = not files.entries[1] and not (self.kept and self.kept.unsaved:has_any())
     local unused = self.store ~= nil and not (self.resumed or self.is_used)
     files:close(all_saved, unused and (finished or not self.destination:has_content()))
   end

@@ -1,7 +1,7 @@
 --- The answers that a job keeps. A request asks here before it is sent, and identical requests that are under way at
---- the same time share one purchase. Answers are saved with the job's next commit; until then the inbox has them.
+--- the same time share one purchase.
+local Unsaved = require "su.job.unsaved"
 local answers = require "su.request.answer"
-local core = require "su.core"
 local errors = require "su.errors"
 local provider = require "su.request.provider"
 local scheduler = require "su.runtime.scheduler"
@@ -26,47 +26,23 @@ local scheduler = require "su.runtime.scheduler"
 --- An unexpected page counts as billed even if it was free, since it is kept for a mended `expect`.
 ---@alias su.FailureClass "passing"|"lasting"|"billed"
 
----@class su.KeptAnswer
----@field key string
----@field plain? string
----@field asked? string
----@field failure? su.FailureClass
----@field suspect? boolean
----@field run? string The run that got it.
----@field packed? string Compressed.
----@field ref? { plain?: string, asked: string } This and the rest are only there until it is saved.
----@field result? su.Result
----@field order? integer
----@field serial? number Its place in the inbox.
----@field due? number When it is saved, even if its handler may yet make that needless.
-
 ---@class su.Kept
 ---@field durable boolean Another run can come back for them.
 ---@field keep_all boolean Otherwise only until their handlers have succeeded.
 ---@field in_flight integer Attempts whose answers are still to come.
----@field has_new_page? boolean
 ---@field idle su.Condition Woken when the last of those has come.
 ---@field inbox? su.Inbox
 ---@field earlier? su.Store That of the round before.
 ---@field oldest_cached? number With --refresh: the time before which cached pages are too old.
 ---@field store su.Store
+---@field unsaved su.Unsaved
 ---@field options su.JobOptions
 ---@field private run_id string
 ---@field private save fun() Commits what is unsaved.
----@field private unsaved table<string, su.KeptAnswer>
----@field private unsaved_bytes integer
----@field private count integer
----@field private last_serial? number
 ---@field private buyers table<string, su.Request> By key.
 ---@field private sharers table<string, su.Request[]> The identical requests that wait for them.
 local Kept = {}
 Kept.__index = Kept
-
---- A page that the job is not to keep is not even compressed, if its handler is done with it within this time.
-local SAVE_AFTER_SECONDS = 1
-
---- Outside a crawl nothing else commits. Each answer counts for at least the size of its bookkeeping.
-local MOST_UNSAVED_BYTES, LEAST_ANSWER_BYTES = 4 * 2 ^ 20, 8192
 
 ---@param fields { store: su.Store, options: su.JobOptions, run_id: string, durable: boolean, save: fun() }
 ---@return su.Kept
@@ -75,9 +51,7 @@ function Kept.new(fields)
   self.keep_all = false
   self.in_flight = 0
   self.idle = {}
-  self.unsaved = {}
-  self.unsaved_bytes = 0
-  self.count = 0
+  self.unsaved = Unsaved.new(fields.options, fields.run_id, fields.durable)
   self.buyers = {}
   self.sharers = {}
   return self
@@ -97,38 +71,12 @@ function Kept.class_of(err)
   return "lasting"
 end
 
----@param answer? su.KeptAnswer
----@return boolean
-local function is_paid(answer)
-  return answer ~= nil and (answer.failure == nil or answer.failure == "billed")
-end
-
 ---@private
 ---@param ref { key: string, plain?: string, asked: string, transient?: boolean, lastmod?: string }
 ---@param result su.Result
 ---@param failure? su.FailureClass
 function Kept:keep(ref, result, failure)
-  local earlier = self.unsaved[ref.key]
-  local at_once = self.store.shared or self.keep_all and not ref.transient
-  self.count = self.count + 1
-  if ref.lastmod and ref.lastmod ~= result.answer.lastmod and not result.answer.cached then
-    result.answer.lastmod, result.answer.fetched = ref.lastmod, os.time()
-  end
-  local answer = {
-    key = ref.key,
-    ref = ref,
-    failure = failure,
-    run = self.run_id,
-    result = result,
-    order = self.count,
-    serial = earlier and earlier.serial or result.answer.serial,
-    due = core.now() + (at_once and 0 or SAVE_AFTER_SECONDS),
-  }
-  if is_paid(answer) or not is_paid(earlier) then
-    self.unsaved[ref.key] = answer
-    self.unsaved_bytes = self.unsaved_bytes + math.max(#(result.answer.body or ""), LEAST_ANSWER_BYTES)
-    self.has_new_page = self.has_new_page or not failure
-  end
+  self.unsaved:add(ref, result, failure, self.store.shared or self.keep_all and not ref.transient)
 end
 
 --- For an account: an attempt is about to be submitted. Returns where the engine is to write its answer, and as what.
@@ -148,7 +96,7 @@ end
 ---@param ref su.KeptRef
 ---@param result su.Result
 function Kept:answered(ref, result)
-  self.last_serial = result.answer.serial or self.last_serial
+  self.unsaved.last_serial = result.answer.serial or self.unsaved.last_serial
   if result.answer.billed == true then
     self:keep(ref, result, result.answer.kind and "billed")
     ref.paid = not ref.over and result or nil
@@ -168,7 +116,7 @@ function Kept:recover(answer)
     answer.serial, answer.label, answer.route = nil, nil, route ~= "" and route or nil
     local result = { answer = answer, source = { name = name }, attempts = tonumber(attempts) }
     self:keep({ key = key, plain = plain ~= "-" and plain or nil, asked = asked }, result, answer.kind and "billed")
-    self.unsaved[key].run = nil
+    self.unsaved.by_key[key].run = nil
   end
 end
 
@@ -178,10 +126,10 @@ end
 function Kept:find(ref)
   local stored = ref.stored
   ref.stored = nil
-  if stored == nil and not is_paid(self.unsaved[ref.key]) then
+  if stored == nil and not Unsaved.is_paid(self.unsaved.by_key[ref.key]) then
     stored = self.store:answer(ref.key, ref.plain)
   end
-  return self.unsaved[ref.key] or stored or nil
+  return self.unsaved.by_key[ref.key] or stored or nil
 end
 
 --- Whether it has an answer, or a request is getting one.
@@ -246,7 +194,7 @@ end
 ---@return boolean
 function Kept:serve(request)
   local ref = request.ref --[[@as su.KeptRef]]
-  if self.unsaved_bytes > MOST_UNSAVED_BYTES and ref.scope and not self.store.shared then
+  if self.unsaved:is_full() and ref.scope and not self.store.shared then
     self.save()
   end
   local found = not self.buyers[ref.key] and self:find(ref)
@@ -265,7 +213,7 @@ function Kept:serve(request)
     request:accept(result)
     return true
   end
-  ref.again = found and is_paid(found)
+  ref.again = found and Unsaved.is_paid(found)
   local unchanged = not found and self.earlier and require("su.job.unchanged").find(self.earlier, request)
   if unchanged then
     request:accept(unchanged)
@@ -337,86 +285,6 @@ function Kept:finish(request, result)
   if ref.scope then
     ref.scope:finish(ref, request)
   end
-end
-
----@return boolean
-function Kept:has_unsaved()
-  return next(self.unsaved) ~= nil
-end
-
---- The pages of `fetch` are in its output, but the next round needs their headers to ask whether they have changed.
----@private
----@param answer? su.KeptAnswer
----@return boolean?
-function Kept:is_for_next_round(answer)
-  return self.options.refresh and self.options.is_fetch and answer
-    and require("su.job.unchanged").conditions(answer.result) ~= nil
-end
-
---- Says in the outcome what becomes of the answers that it used, and notes those that need never be saved.
----@private
----@param outcome su.Outcome
----@param needless table<su.KeptAnswer, true>
-function Kept:review(outcome, needless)
-  for _, ref in ipairs(outcome.refs) do
-    local answer = self.unsaved[ref.key]
-    if outcome.keep or outcome.error and self.durable or self:is_for_next_round(answer) then
-      if answer then
-        answer.due = 0
-      end
-    elseif answer and not ref.again then
-      needless[answer] = true
-    else
-      outcome.drops = outcome.drops or {}
-      table.insert(outcome.drops, ref.key)
-    end
-    if outcome.handler_failed or ref.suspect then
-      outcome.suspects = outcome.suspects or {}
-      table.insert(outcome.suspects, ref.key)
-    end
-  end
-end
-
-local function by_order(a, b)
-  return a.order < b.order
-end
-
---- Adds to a commit the answers that are due, and how much of the inbox it makes needless. Returns what to pass to
---- `committed`.
----@param work su.Work
----@param everything? boolean
----@return table<su.KeptAnswer, true>
-function Kept:prepare(work, everything)
-  local settled, saves = {}, {}
-  for _, outcome in ipairs(work.outcomes) do
-    self:review(outcome, settled)
-  end
-  local now = core.now()
-  work.released = self.last_serial
-  for _, answer in pairs(self.unsaved) do
-    local due = everything or answer.due <= now
-    if answer.due == 0 or due and not settled[answer] then
-      answer.plain, answer.asked = answer.ref.plain, answer.ref.asked
-      answer.packed = require("su.native.zstd").pack(answers.pack(answer.result))
-      table.insert(saves, answer)
-      settled[answer] = true
-    elseif answer.serial and not settled[answer] then
-      work.released = math.min(work.released, answer.serial - 1)
-    end
-  end
-  table.sort(saves, by_order)
-  work.saves = saves
-  return settled
-end
-
----@param settled table<su.KeptAnswer, true>
-function Kept:committed(settled)
-  for answer in pairs(settled) do
-    if self.unsaved[answer.key] == answer then
-      self.unsaved[answer.key] = nil
-    end
-  end
-  self.unsaved_bytes = 0
 end
 
 return Kept

@@ -41,9 +41,9 @@ local function recover(job, files)
     end
   end
   local work = stores.no_work()
-  local settled = job.kept:prepare(work, true)
+  local settled = job.kept.unsaved:prepare(work, true)
   store:sync(nil, work)
-  job.kept:committed(settled)
+  job.kept.unsaved:committed(settled)
   files.entries = {}
   files.inbox:clear()
 end
