@@ -2,16 +2,14 @@
 local Batch = require "su.request.batch"
 local Feeder = require "su.job.feeder"
 local Handlers = require "su.job.handlers"
-local Intake = require "su.job.intake"
 local Kept = require "su.job.kept"
 local Links = require "su.job.links"
-local Mistakes = require "su.job.mistakes"
 local Templates = require "su.job.templates"
 local Visit = require "su.job.visit"
+local beginning = require "su.job.crawl_beginning"
 local counters = require "su.request.counters"
 local ending = require "su.job.crawl_ending"
 local errors = require "su.errors"
-local json = require "su.json"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
 local scheduler = require "su.runtime.scheduler"
@@ -347,42 +345,9 @@ function Crawl:loop()
   end
 end
 
---- A crawl is known by its first rows, so it begins once there are some.
----@private
----@return boolean begun
-function Crawl:find_in_job()
-  local job, recipe, feeder = self.job, self.recipe, self.feeder
-  self.batch:room() -- from here on an interrupt wakes it
-  while not (feeder.rows[1] or feeder.done or job.options.is_fetch or job.run.interrupted) do
-    self.batch:wait()
-  end
-  if job.run.interrupted or feeder.problem and not feeder.rows[1] then
-    return false
-  end
-  local settings = self.client.settings
-  self.note, self.reruns = job:begin_crawl({
-    name = recipe.name,
-    is_only = job.options.is_fetch,
-    params = json.encode(options.merge(settings.params, recipe.params)),
-    base = options.merge(settings.own, { params = options.merge(settings.own.params, recipe.params) }),
-    input = feeder.path,
-    rows = feeder.rows,
-    links = self.links,
-  }, recipe.keep_pages ~= false, recipe.rerun ~= false)
-  self.keeps_pages = job.kept.keep_all and recipe.keep_pages ~= false
-  self.links:resume(self.note, job.is_shared)
-  self.mistakes = not (recipe.keep_going or job.options.replay) and Mistakes.open(job.store, self.note.number) or nil
-  self.intake = Intake.new(self, self.note.number)
-  job.destination.columns = recipe.columns
-  if self.client.budget and job.is_shared then
-    self.client.budget.allowance = (job.store --[[@as su.RedisStore]]):allowance()
-  end
-  return true
-end
-
 ---@private
 function Crawl:complete()
-  if self:find_in_job() then
+  if beginning.find_in_job(self, self.batch) then
     self:loop()
     ending.after_loop(self)
   end
