@@ -47,6 +47,18 @@ describe("su.json", function()
     end
   end)
 
+  it("writes a character alike at each place in a long string", function()
+    local bad = "\239\191\189"
+    local spellings = { ['"'] = '\\"', ["\1"] = "\\u0001", ["𝄞é"] = "𝄞é", ["\226\130"] = bad .. bad }
+    for text, spelling in pairs(spellings) do
+      for place = 0, 260 do
+        local before, after = ("a"):rep(place), ("z"):rep(260 - place)
+        assert.equal('"' .. before .. spelling .. after .. '"', json.encode(before .. text .. after))
+      end
+    end
+    assert.equal('"a' .. ("\\u0001"):rep(20000) .. '"', json.encode("a" .. ("\1"):rep(20000)))
+  end)
+
   it("marks base64 in a line", function()
     assert.equal('{"url":"u","body":"iVBORw==","body_encoding":"base64"}\n', json.line { body = "\137PNG", url = "u" })
   end)

@@ -1,4 +1,4 @@
---- Paces Lua's collector for `fetch`, whose heap holds little but the requests under way and a few pages.
+--- Paces Lua's collector for a `fetch` that parses nothing, whose heap holds little but its requests and a few pages.
 ---
 --- Lua counts bytes, but a collection takes its time by the object. Small pages can afford a tight heap. Large ones
 --- would set off a full collection every few pages, so they get the room to die young.

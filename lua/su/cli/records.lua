@@ -79,15 +79,17 @@ function records.recipe(args, template)
       table.insert(recipe.columns, name)
     end
     table.insert(recipe.columns, "ok")
+  else
+    collector.adjust()
   end
 
-  collector.adjust()
   function recipe.handlers.start(page)
-    collector.note_page(#page.body)
     local record = of_page(page)
     if fields then
       record.body, record.content_type = nil, nil
       fields:fill(page, record)
+    else
+      collector.note_page(#page.body)
     end
     emit(fields and record or page_record.mark(record), page.data, taken)
   end
