@@ -8,7 +8,7 @@ local collector = {}
 local PACES = {
   { up_to = 2 ^ 12, growth = 40 },
   { up_to = 2 ^ 15, growth = 150 },
-  { up_to = 2 ^ 20, growth = 300 },
+  { up_to = 2 ^ 19, growth = 300 },
   { up_to = math.huge, growth = 100 }, -- such pages are most of the heap
 }
 
