@@ -2,16 +2,28 @@
 #include "cli/prompt.h"
 #include "cli/signals.h"
 #include "cli/simulator.h"
+#include "util/lua_api.h"
 
 #include <lauxlib.h>
 #include <limits.h>
 #include <lualib.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+static bool is_fetch;
+
+/*
+ * libcurl brings GnuTLS along for LDAP and RTMP. As it is loaded, it asks here whether to skip setting itself up, which
+ * takes 1 MB. Only a script's own modules could have a use for it.
+ */
+SU_EXPORT int _gnutls_global_init_skip(void) { /* NOLINT(bugprone-reserved-identifier) */
+    return is_fetch;
+}
 
 static void do_nothing(int signal) {
     (void)signal;
@@ -79,6 +91,7 @@ static int run(lua_State *L) {
 }
 
 int main(int count, char **arguments) {
+    is_fetch = count > 1 && strcmp(arguments[1], "fetch") == 0;
     prepare_process();
     lua_State *L = count > 0 ? luaL_newstate() : NULL;
     if (!L)
