@@ -6,7 +6,7 @@ local collector = {}
 
 --- By how many percent the heap may grow before a full collection, for pages up to a mean size in bytes.
 local PACES = {
-  { up_to = 2 ^ 12, growth = 30 },
+  { up_to = 2 ^ 12, growth = 36 },
   { up_to = 2 ^ 15, growth = 150 },
   { up_to = 2 ^ 19, growth = 300 },
   { up_to = math.huge, growth = 100 }, -- such pages are most of the heap

@@ -91,7 +91,7 @@ end
 
 --- Pages enter Lua about this many bytes at a time, so that each is dealt with and freed before the next. A burst
 --- of small ones would be mostly bookkeeping, so each counts for a least size.
-local BYTES_PER_TURN, LEAST_EVENT_BYTES = 2 ^ 18, 2 ^ 14
+local BYTES_PER_TURN, LEAST_EVENT_BYTES = 2 ^ 18, 2 ^ 13
 
 ---@param id? integer
 ---@param content? any
