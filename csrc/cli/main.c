@@ -1,4 +1,5 @@
 /* su-lua: a Lua state that finds its modules beside itself, and the things that only a whole process may set. */
+#include "cli/allocator.h"
 #include "cli/prompt.h"
 #include "cli/signals.h"
 #include "cli/simulator.h"
@@ -93,8 +94,9 @@ static int run(lua_State *L) {
 int main(int count, char **arguments) {
     is_fetch = count > 1 && strcmp(arguments[1], "fetch") == 0;
     prepare_process();
-    lua_State *L = count > 0 ? luaL_newstate() : NULL;
-    if (!L)
+    /* A script may drop a great many objects of one size for good, so it keeps the allocator that can merge them. */
+    lua_State *L = is_fetch ? lua_newstate(su_allocate, NULL) : luaL_newstate();
+    if (!L || count == 0)
         return 1;
     lua_pushcfunction(L, run);
     lua_pushlightuserdata(L, arguments);
