@@ -18,6 +18,7 @@ enum {
     SAMPLE = 4,
     STRIDE = 7,
     SHORTEST_SIGN = SAMPLE + STRIDE - 1,
+    GROUP_BYTES = 4 * STRIDE,
     FILTER_BITS = 14,
 };
 
@@ -101,11 +102,26 @@ static sign_set marks_at(const struct su_signs *self, struct su_span body, size_
     return found;
 }
 
+/* Nearly all samples lie in no mark, so they are passed a group at a time, with one branch for each group. */
+static size_t pass_unmarked(const struct su_signs *self, struct su_span body, size_t at) {
+    for (; at + GROUP_BYTES <= body.size; at += GROUP_BYTES) {
+        unsigned offsets = 0;
+        for (size_t step = 0; step < GROUP_BYTES; step += STRIDE)
+            offsets |= self->filter[hash_of(body.data + at + step)];
+        if (offsets)
+            break;
+    }
+    return at;
+}
+
 static sign_set marks_in(const struct su_signs *self, struct su_span body) {
     sign_set found = 0;
-    for (size_t at = STRIDE - 1; at + SAMPLE <= body.size; at += STRIDE)
-        for (unsigned offsets = self->filter[hash_of(body.data + at)]; offsets; offsets &= offsets - 1)
-            found |= marks_at(self, body, at - __builtin_ctz(offsets));
+    for (size_t at = STRIDE - 1; at + SAMPLE <= body.size;) {
+        at = pass_unmarked(self, body, at);
+        for (size_t stop = MIN(at + GROUP_BYTES, body.size); at + SAMPLE <= stop; at += STRIDE)
+            for (unsigned offsets = self->filter[hash_of(body.data + at)]; offsets; offsets &= offsets - 1)
+                found |= marks_at(self, body, at - __builtin_ctz(offsets));
+    }
     return found;
 }
 
