@@ -6,6 +6,10 @@
 #include <limits.h>
 #include <string.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum {
     CHUNK = 8192, /* room for the worst case is reserved for so many bytes at a time */
     WIDEST_ESCAPE = sizeof "\\u0000" - 1,
@@ -22,9 +26,17 @@ struct cursor {
     bool mend;
 };
 
-/* A bit for each of eight bytes, which are all ones or all zeros. The product gathers them in its top byte. */
-static inline uint64_t gather_bits(uint64_t bytes) {
-    return (le64toh(bytes) & 0x8040201008040201) * 0x0101010101010101 >> 56;
+/* A bit for each byte, which is all ones or all zeros. */
+static inline uint64_t gather_bits(block bytes) {
+#ifdef __SSE2__
+    return (uint64_t)_mm_movemask_epi8((__m128i)bytes);
+#else
+    uint64_t halves[2], bits = 0;
+    memcpy(halves, &bytes, BLOCK);
+    for (size_t i = 0; i < SU_COUNT(halves); i++) /* the product gathers eight bits in its top byte */
+        bits |= (le64toh(halves[i]) & 0x8040201008040201) * 0x0101010101010101 >> 56 << i * CHAR_BIT;
+    return bits;
+#endif
 }
 
 /* A bit for each byte of the window that needs an escape or a check. */
@@ -32,11 +44,9 @@ static inline uint64_t find_special(const unsigned char *window) {
     uint64_t bits = 0;
     for (size_t offset = 0; offset < WINDOW; offset += BLOCK) {
         block bytes;
-        uint64_t halves[2];
         memcpy(&bytes, window + offset, BLOCK);
         block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\'); /* signed, so all above ASCII counts too */
-        memcpy(halves, &special, BLOCK);
-        bits |= (gather_bits(halves[0]) | gather_bits(halves[1]) << CHAR_BIT) << offset;
+        bits |= gather_bits(special) << offset;
     }
     return bits;
 }
@@ -87,6 +97,12 @@ static inline bool put_window(struct cursor *cursor) {
         const unsigned char *special = window + __builtin_ctzll(bits);
         if (special < cursor->at) /* within the last character */
             continue;
+        size_t length = su_utf8_is_ascii(*special) ? 0 : su_utf8_sequence_length(special, window + WINDOW - special);
+        if (length > 0) { /* it is copied with the run that it stands in */
+            for (; length > 1; length--)
+                bits &= bits - 1;
+            continue;
+        }
         put_plain(cursor, special);
         if (!put_character(cursor))
             return false;
