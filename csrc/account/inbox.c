@@ -49,6 +49,7 @@ struct su_inbox {
 static void add_to_sums(uint64_t sums[2], const char *bytes, size_t size) {
     uint64_t sum = sums[0], sum_of_sums = sums[1];
     size_t at = 0;
+#pragma GCC unroll 4
     for (uint64_t word; at + sizeof word <= size; at += sizeof word) {
         memcpy(&word, bytes + at, sizeof word);
         sum += word;
