@@ -16,11 +16,7 @@ struct free_block {
 
 static struct free_block *free_lists[LARGEST_SMALL / SIZE_STEP + 1];
 
-static void give_back(void *block, size_t size) {
-    if (size > LARGEST_SMALL) {
-        free(block);
-        return;
-    }
+static void add_to_list(void *block, size_t size) {
     struct free_block **list = &free_lists[howmany(size, SIZE_STEP)], *first = block;
     first->next = *list;
     *list = first;
@@ -30,7 +26,7 @@ static void add_slab(size_t size) {
     size_t count = SLAB / size;
     char *slab = malloc(count * size);
     for (; slab && count > 0; count--)
-        give_back(slab + (count - 1) * size, size);
+        add_to_list(slab + (count - 1) * size, size);
 }
 
 static void *take(size_t size) {
@@ -43,6 +39,13 @@ static void *take(size_t size) {
     if (first)
         *list = first->next;
     return first;
+}
+
+static void give_back(void *block, size_t size) {
+    if (size > LARGEST_SMALL)
+        free(block);
+    else
+        add_to_list(block, size);
 }
 
 void *su_allocate(void *unused, void *old, size_t old_size, size_t size) {

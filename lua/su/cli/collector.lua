@@ -26,6 +26,7 @@ function collector.adjust()
   if growth ~= present_growth then
     present_growth = growth
     collectgarbage("generational", math.floor(growth / MINOR_COLLECTIONS_PER_FULL), growth)
+    ---@diagnostic disable-next-line: param-type-mismatch (the newer way to set it would leave generational mode)
     collectgarbage("setpause", 100 + growth) -- which Lua goes by after a full collection that freed little
   end
 end

@@ -72,7 +72,7 @@ function Kept.class_of(err)
 end
 
 ---@private
----@param ref { key: string, plain?: string, asked: string, transient?: boolean, lastmod?: string }
+---@param ref su.AnswerRef
 ---@param result su.Result
 ---@param failure? su.FailureClass
 function Kept:keep(ref, result, failure)

@@ -3,6 +3,8 @@
 local answers = require "su.request.answer"
 local core = require "su.core"
 
+---@alias su.AnswerRef { key: string, plain?: string, asked: string, transient?: boolean, lastmod?: string }
+
 ---@class su.KeptAnswer
 ---@field key string
 ---@field plain? string
@@ -50,7 +52,7 @@ function Unsaved.is_paid(answer)
   return answer ~= nil and (answer.failure == nil or answer.failure == "billed")
 end
 
----@param ref { key: string, plain?: string, asked: string, transient?: boolean, lastmod?: string }
+---@param ref su.AnswerRef
 ---@param result su.Result
 ---@param failure? su.FailureClass
 ---@param at_once boolean Otherwise its handler gets some time to make it needless.
