@@ -6,7 +6,7 @@ add_library(su_loop STATIC util/buffer.c loop/engine.c loop/poller.c loop/timers
 target_link_libraries(su_loop PUBLIC Threads::Threads)
 
 add_library(su_engine STATIC loop/fd_watch.c gate/backend_machine.c gate/backend_process.c
-  http/address.c http/headers.c http/markup.c http/pool.c http/site_transfer.c http/transfer.c
+  http/address.c http/group.c http/headers.c http/markup.c http/pool.c http/site_transfer.c http/transfer.c
   account/account.c account/attempt.c account/challenge.c account/classifier.c account/download.c
   account/envelope.c account/inbox.c account/queue.c account/redact.c account/rule.c account/sites.c account/streak.c
   account/trouble.c account/unsent.c json/screen.c json/tree.c)

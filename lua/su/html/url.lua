@@ -2,6 +2,7 @@
 local Recent = require "su.util.recent"
 local identity = require "su.request.identity"
 local native = require "su.native.html"
+local percent = require "su.util.percent"
 
 local url = {}
 
@@ -12,10 +13,6 @@ local HIERARCHICAL = { http = true, https = true, ftp = true, ws = true, wss = t
 local UNSAFE_IN_PATH = '[%c "<>^`{|}\128-\255]'
 local UNSAFE_IN_QUERY = "[%c \"#'<>\128-\255]"
 local UNSAFE_IN_FRAGMENT = '[%c "<>`\128-\255]'
-
-local function percent(byte)
-  return ("%%%02X"):format(byte:byte())
-end
 
 ---@param text string
 ---@return string
@@ -55,7 +52,7 @@ end
 local function tidy(address)
   address = address:gsub("\\", "/")
   local origin, path = address:match("^([%w+.:-]*//[^/]*)(.*)")
-  path = (path or address):gsub(UNSAFE_IN_PATH, percent)
+  path = percent.escape(path or address, UNSAFE_IN_PATH)
   path = path:find("%%2[eE]") and path:gsub("[^/]+", unescape_dots) or path
   -- Newer libcurl changes the letter case of escapes, so they are hidden from it until `untidy`.
   return in_punycode(origin or "") .. path:gsub("%%", "%%25")
@@ -133,7 +130,7 @@ function url.resolve_in(base, reference, query_charset)
     resolved = resolve_path(base_address, address)
   end
   return resolved
-    and resolved .. query:gsub(UNSAFE_IN_QUERY, percent) .. fragment:gsub(UNSAFE_IN_FRAGMENT, percent)
+    and resolved .. percent.escape(query, UNSAFE_IN_QUERY) .. percent.escape(fragment, UNSAFE_IN_FRAGMENT)
 end
 
 ---The same for a page in UTF-8.

@@ -264,7 +264,7 @@ function Request:collect()
     return nil
   elseif attempt.answer then
     answer = attempt.answer --[[@as su.Answer]]
-    self.attempt = nil
+    self.attempt, attempt.answer = nil, nil -- the attempt is old, so only a full collection would free the answer
   elseif self.overdue then
     local timeout = self.template.spec.timeout
     answer = { kind = "timeout", message = ("no answer within %.14g s"):format(timeout), sent = true, billed = "maybe" }
