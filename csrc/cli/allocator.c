@@ -1,5 +1,4 @@
-/* Lua knows the size of each block, so small ones need no header, and a free list for each size is all that it takes.
- */
+/* Lua knows the size of each block, so small ones need no header, only a free list for each size. */
 #include "cli/allocator.h"
 
 #include "util/base.h"
