@@ -80,7 +80,7 @@ function records.recipe(args, template)
     end
     table.insert(recipe.columns, "ok")
   else
-    collector.adjust()
+    collector.start()
   end
 
   function recipe.handlers.start(page)

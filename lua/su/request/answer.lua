@@ -60,7 +60,9 @@ end
 ---@param name? string|string[] Of several, the highest counts.
 ---@return number?
 local function amount(head, name)
-  if type(name) == "table" then
+  if not name then
+    return nil
+  elseif type(name) == "table" then
     local highest
     for _, each in ipairs(name) do
       local number = amount(head, each)
@@ -68,7 +70,7 @@ local function amount(head, name)
     end
     return highest
   end
-  local number = name and tonumber(core.header(head, name) or "")
+  local number = tonumber(core.header(head, name) or "")
   return number and number >= 0 and number < math.huge and number or nil
 end
 
@@ -178,7 +180,10 @@ function answers.page(result, url, template)
   local answer, source = result.answer, result.source --[[@as su.Provider]]
   local head = answer.head or ""
   local names = source.headers
-  local limit, remaining = slots_of(head, names)
+  local limit, remaining
+  if names.limit or names.remaining or names.slots then
+    limit, remaining = slots_of(head, names)
+  end
   return setmetatable({
     url = url,
     final_url = answer.final_url or core.header(head, names.final_url) or url,

@@ -4,8 +4,6 @@ local events = require "su.runtime.events"
 
 local buying = {}
 
-local NONE = {}
-
 ---@param request su.Request
 ---@param account su.Account
 ---@param address string
@@ -25,8 +23,9 @@ local function submit(request, account, address, site)
     id = nil, -- these two make room, since a table that grows is built anew
     handle = nil,
   }
-  for _, reservation in ipairs(request.template.cost.cap and request.reservations or NONE) do
-    request.attempt.cap = math.min(reservation.credits, request.attempt.cap or math.huge)
+  if request.reservations and request.template.cost.cap then
+    local first, second = request.reservations[1], request.reservations[2]
+    request.attempt.cap = math.min(first.credits, (second or first).credits)
   end
   if request.claim or request.reservations then
     request.claim, request.reservations = nil, nil

@@ -34,7 +34,7 @@ end
 ---@return su.SiteTotals
 local function of_site(name)
   local sites = totals.sites --[[@as table]]
-  name = (sites[name] or count < MOST_SITES) and name:byte() ~= ("/"):byte() and name or ""
+  name = (sites[name] or count < MOST_SITES and name:sub(1, 1) ~= "/") and name or ""
   if not sites[name] then
     count = count + 1
     sites[name] = { name = name, pages = 0, failures = 0, retries = 0, credits = 0, routes = {} }
