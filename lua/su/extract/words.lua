@@ -1,27 +1,18 @@
 -- Compares short texts by their words.
+local lower = require "su.util.lower"
+
 local words = {}
 
 local MAX_BYTES = 300
 local NONE = {}
 
----The capitals of Latin-1, Greek and Cyrillic.
-local LOWER = {}
-local function two_bytes(code)
-  return string.char(0xC0 + math.floor(code / 64), 0x80 + code % 64)
-end
-for _, range in ipairs { { 0xC0, 0xD6 }, { 0xD8, 0xDE }, { 0x391, 0x3A9 }, { 0x410, 0x42F } } do
-  for code = range[1], range[2] do
-    LOWER[two_bytes(code)] = two_bytes(code + 32)
-  end
-end
-
 ---The start of a text in lower case, with a space on each side of each word. Each Chinese or Japanese sign is a word.
 ---@param text string
 ---@return string
 function words.spaced(text)
-  text = text:sub(1, MAX_BYTES):lower()
+  text = lower(text:sub(1, MAX_BYTES))
   if text:find("[\194-\239]") then
-    text = text:gsub("[\195\206\208][\128-\191]", LOWER):gsub("[\227-\233]..", " %0 ")
+    text = text:gsub("[\227-\233]..", " %0 ")
     text = (text .. " "):gsub("[\226\239]..", " "):gsub("\194.", " ")
   end
   return ((" " .. text .. " "):gsub("[^%w\128-\255]+", " "))

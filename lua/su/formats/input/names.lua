@@ -1,31 +1,17 @@
 -- The names of columns and sheets, and how people type them.
 local cell = require "su.formats.input.cell"
+local lower = require "su.util.lower"
 local problems = require "su.formats.input.problems"
 
 local names = {}
 
 local MOST_LISTED = 50
 
-local LOWER = {}
-local function two_bytes(code)
-  return string.char(0xC0 + math.floor(code / 64), 0x80 + code % 64)
-end
--- Latin, Greek and Cyrillic capitals: the first, the last, the step, and how far on the small letter is.
-for _, range in ipairs {
-  { 0xC0, 0xDE, 1, 32 }, { 0x100, 0x136, 2, 1 }, { 0x139, 0x147, 2, 1 }, { 0x14A, 0x176, 2, 1 }, { 0x179, 0x17D, 2, 1 },
-  { 0x391, 0x3AB, 1, 32 }, { 0x400, 0x40F, 1, 80 }, { 0x410, 0x42F, 1, 32 },
-} do
-  for code = range[1], range[2], range[3] do
-    LOWER[two_bytes(code)] = two_bytes(code + range[4])
-  end
-end
-LOWER["\u{A0}"] = ""
-
 ---What is left of a name without its case, spaces, hyphens and underscores.
 ---@param name string
 ---@return string
 function names.fold(name)
-  return (cell.trim(name):lower():gsub("[%s_-]", ""):gsub("[\194-\208][\128-\191]", LOWER))
+  return (lower(cell.trim(name)):gsub("[%s_-]", ""):gsub("\u{A0}", ""))
 end
 
 ---@param list string[]
