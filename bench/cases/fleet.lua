@@ -24,8 +24,9 @@ for _, case in ipairs { { 3, 100, 1, 2000 }, { 16, 400, 1, 2000 }, { 16, 400, 1,
   end
   local stats, cpu, scripts, memory = api:stats(), work_of(redis)
   assert(jobs.outcomes(system.check { system.bin, "export", "--store", redis.url .. "#job" }).ok == pages)
-  measure.row("%d | %d | %g s | %s | %.1f%% | %d | %d | %.0f | %.2f | %.1f", count, limit, latency,
-    measure.whole(pages), 100 * stats.busy, stats.refused, stats.billed_twice, (cpu - cpu_before) / pages * 1e6,
+  local busy = stats.busy > 0 and ("%.1f%%"):format(100 * stats.busy) or "n/a" -- 0 if they never all were
+  measure.row("%d | %d | %g s | %s | %s | %d | %d | %.0f | %.2f | %.1f", count, limit, latency,
+    measure.whole(pages), busy, stats.refused, stats.billed_twice, (cpu - cpu_before) / pages * 1e6,
     scripts / pages, (memory - memory_before) / pages / 1000)
   system.clean_up()
 end
