@@ -6,7 +6,8 @@ project(su-lua VERSION 0.2.0 LANGUAGES C
 set(SU_LUA "5.4" CACHE STRING "Lua to build for: 5.4, or 5.1 for LuaJIT")
 set(SU_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,undefined")
 option(SU_COMPLETE "Fail if a part would be left out for want of a library" OFF)
-option(SU_TESTS "Build the C tests, and treat warnings as errors" OFF)
+option(SU_TESTS "Build the C tests" OFF)
+option(SU_WERROR "Treat warnings as errors, as CI does" OFF)
 option(SU_BENCH "Build the benchmarks' bare libcurl client" OFF)
 option(SU_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 

@@ -15,7 +15,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes)
 include_directories(${PROJECT_SOURCE_DIR}/csrc)
 
 if(SU_TESTS)
-  add_compile_options(-Werror -g)
+  add_compile_options(-g)
+endif()
+# A newer compiler or library brings new warnings, which must not stop a user's build.
+if(SU_WERROR)
+  add_compile_options(-Werror)
 endif()
 if(SU_SANITIZE)
   add_compile_options(-fsanitize=${SU_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
