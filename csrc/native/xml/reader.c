@@ -158,6 +158,15 @@ static const char *problem_of(const XmlReader *reader) {
     return ends_early ? "it is cut short" : XML_ErrorString(code);
 }
 
+/* expat 2.9 deprecates the function that is the only one in earlier versions. */
+static unsigned long long line_of(XML_Parser parser) {
+#if XML_MAJOR_VERSION > 2 || XML_MINOR_VERSION >= 9
+    return XML_GetCurrentLineNumber64(parser);
+#else
+    return XML_GetCurrentLineNumber(parser);
+#endif
+}
+
 const struct su_buffer *xml_read(XmlReader *reader, const char *piece, size_t length, bool is_last,
                                  char refusal[XML_REFUSAL_SIZE]) {
     reader->events.size = 0;
@@ -176,6 +185,6 @@ const struct su_buffer *xml_read(XmlReader *reader, const char *piece, size_t le
     }
     refusal[0] = '\0';
     if (reader->refusal)
-        snprintf(refusal, XML_REFUSAL_SIZE, "%s (line %lu)", reader->refusal, XML_GetCurrentLineNumber(reader->parser));
+        snprintf(refusal, XML_REFUSAL_SIZE, "%s (line %llu)", reader->refusal, line_of(reader->parser));
     return &reader->events;
 }
