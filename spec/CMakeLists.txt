@@ -11,3 +11,5 @@ target_link_libraries(embed PRIVATE liblua Threads::Threads)
 
 add_executable(interpreter support/interpreter.c)
 target_link_libraries(interpreter PRIVATE liblua)
+
+add_executable(watchdog support/watchdog.c)

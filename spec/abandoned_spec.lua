@@ -15,8 +15,13 @@ describe("an abandoned attempt", function()
   end)
 
   it("is waited for by the policy's retry of that same POST", function()
-    local sim = servers.sim()
-    local client = sim:client { provider = "zenrows", retry = function() return { after = 0 } end }
+    local sim, retries = servers.sim(), 0
+    -- No single try is long enough, so without adoption the retries would never end.
+    local function retry()
+      retries = retries + 1
+      return retries <= 50 and { after = 0 }
+    end
+    local client = sim:client { provider = "zenrows", retry = retry }
     assert(client:fetch(SLOW, nil, { body = "buy=1", timeout = 0.2 }))
     assert.equal(1, sim:stats().requests)
   end)

@@ -91,9 +91,9 @@ static void hosts_are_read_in_every_spelling(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(ipv4_ranges_end_where_they_should),    cmocka_unit_test(only_global_ipv6_is_public),
-        cmocka_unit_test(ipv4_inside_ipv6_is_judged_as_itself), cmocka_unit_test(other_families_are_refused),
-        cmocka_unit_test(hosts_are_read_in_every_spelling),
+        UNIT_TEST(ipv4_ranges_end_where_they_should),    UNIT_TEST(only_global_ipv6_is_public),
+        UNIT_TEST(ipv4_inside_ipv6_is_judged_as_itself), UNIT_TEST(other_families_are_refused),
+        UNIT_TEST(hosts_are_read_in_every_spelling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -233,16 +233,16 @@ static void a_damaged_ledger_is_not_loaded(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_known_limit_is_never_exceeded),
-        cmocka_unit_test(no_mishap_breaks_the_ceiling_or_leaks_a_slot),
-        cmocka_unit_test(no_member_starves),
-        cmocka_unit_test(an_unknown_limit_is_followed_past_a_stranger),
-        cmocka_unit_test(a_wrong_guess_costs_few_refusals_even_when_they_are_slow),
-        cmocka_unit_test(a_death_brings_no_burst_and_no_stall),
-        cmocka_unit_test(a_bad_key_costs_three_attempts_and_then_one_a_minute),
-        cmocka_unit_test(failures_that_count_toward_a_ban_are_paced),
-        cmocka_unit_test(members_beyond_the_last_row_wait),
-        cmocka_unit_test(a_damaged_ledger_is_not_loaded),
+        UNIT_TEST(a_known_limit_is_never_exceeded),
+        UNIT_TEST(no_mishap_breaks_the_ceiling_or_leaks_a_slot),
+        UNIT_TEST(no_member_starves),
+        UNIT_TEST(an_unknown_limit_is_followed_past_a_stranger),
+        UNIT_TEST(a_wrong_guess_costs_few_refusals_even_when_they_are_slow),
+        UNIT_TEST(a_death_brings_no_burst_and_no_stall),
+        UNIT_TEST(a_bad_key_costs_three_attempts_and_then_one_a_minute),
+        UNIT_TEST(failures_that_count_toward_a_ban_are_paced),
+        UNIT_TEST(members_beyond_the_last_row_wait),
+        UNIT_TEST(a_damaged_ledger_is_not_loaded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

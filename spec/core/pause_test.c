@@ -149,13 +149,13 @@ static void sites_that_are_done_with_are_forgotten(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_outage_loses_nothing_and_costs_few_attempts),
-        cmocka_unit_test(slow_failures_and_long_outages_lose_nothing),
-        cmocka_unit_test(scattered_failures_leave_the_slots_busy),
-        cmocka_unit_test(a_handful_of_bad_urls_use_their_tries_and_no_more),
-        cmocka_unit_test(blocked_sites_hold_up_no_other),
-        cmocka_unit_test(sites_take_equal_turns_within_their_limits),
-        cmocka_unit_test(sites_that_are_done_with_are_forgotten),
+        UNIT_TEST(an_outage_loses_nothing_and_costs_few_attempts),
+        UNIT_TEST(slow_failures_and_long_outages_lose_nothing),
+        UNIT_TEST(scattered_failures_leave_the_slots_busy),
+        UNIT_TEST(a_handful_of_bad_urls_use_their_tries_and_no_more),
+        UNIT_TEST(blocked_sites_hold_up_no_other),
+        UNIT_TEST(sites_take_equal_turns_within_their_limits),
+        UNIT_TEST(sites_that_are_done_with_are_forgotten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

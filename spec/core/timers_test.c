@@ -44,7 +44,7 @@ static void equal_deadlines_keep_their_order(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(timers_fire_in_order_whatever_was_moved_or_cleared),
-                                       cmocka_unit_test(equal_deadlines_keep_their_order)};
+    const struct CMUnitTest tests[] = {UNIT_TEST(timers_fire_in_order_whatever_was_moved_or_cleared),
+                                       UNIT_TEST(equal_deadlines_keep_their_order)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* cmocka, and seeded random numbers. */
+/* cmocka, the names of its tests for the watchdog, and seeded random numbers. */
 #ifndef SU_UNIT_H
 #define SU_UNIT_H
 
@@ -6,8 +6,24 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
+
+/* Tells spec/support/watchdog.c which test is running. */
+static inline int announce(void **name) {
+    const char *path = getenv("SU_TEST_NAME_FILE");
+    FILE *file = path ? fopen(path, "w") : NULL;
+    if (file) {
+        fputs(*name, file);
+        fclose(file);
+    }
+    return 0;
+}
+
+/* The name is the test's first state, since cmocka tells a fixture nothing else about its test. */
+#define UNIT_TEST(test) cmocka_unit_test_prestate_setup_teardown(test, announce, NULL, #test)
 
 /* Uniform in [0, 1). */
 static inline double chance(uint64_t *seed) {

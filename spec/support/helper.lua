@@ -1,4 +1,4 @@
--- Loaded before every spec: assertions for bounds, and a clean-up after each test.
+-- Loaded before every spec: assertions for bounds, a clean-up after each test, and its name for the watchdog.
 local assert = require "luassert"
 local busted = require "busted"
 local say = require "say"
@@ -18,3 +18,13 @@ end
 
 -- Ends the processes that the test started, and checks them for sanitizer reports.
 busted.after_each(system.clean_up)
+
+-- Tells spec/support/watchdog.c which test is running. The second result lets busted's other listeners hear of it too.
+local name_file = os.getenv("SU_TEST_NAME_FILE")
+if name_file then
+  local names = require("busted.outputHandlers.base")()
+  busted.subscribe({ "test", "start" }, function(test)
+    system.write(name_file, names.getFullName(test))
+    return nil, true
+  end)
+end
