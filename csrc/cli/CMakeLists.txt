@@ -7,7 +7,7 @@ if(needs)
 endif()
 
 add_executable(su-lua allocator.c main.c prompt.c signals.c simulator.c)
-target_link_libraries(su-lua PRIVATE liblua)
+target_link_libraries(su-lua PRIVATE liblua Threads::Threads)
 target_link_options(su-lua PRIVATE -Wl,--export-dynamic-symbol=_gnutls_global_init_skip)
 set_target_properties(su-lua PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS su-lua DESTINATION ${SU_BINDIR})

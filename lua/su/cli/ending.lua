@@ -80,12 +80,20 @@ function ending.run(run, process, work)
     tasks.park {}
   end)
   watch_for_interrupt(run, process, main)
+  -- Trying again would look like an outage, and the run would sit out its whole patience.
+  events.on_no_memory = function() ---@diagnostic disable-line: duplicate-set-field
+    if not over then
+      stop(outcome.SCRIPT_ERROR)
+      scheduler.report("not enough memory")
+    end
+  end
   tasks.spawn(function()
-    tasks.run(function()
+    local fine, problem = pcall(tasks.run, function()
       local status = outcome.of(work)
       return status ~= outcome.DONE and stop(status)
     end)
-    stop()
+    stop(not fine and outcome.SCRIPT_ERROR or nil) -- even reporting an error takes memory
+    assert(fine, problem)
   end)
   local status = outcome.of(function()
     while not over and not run.interrupted do

@@ -7,6 +7,10 @@ local last_answers = {}
 
 local WAITING = "waiting for the %d in flight, to keep what is paid for"
 
+--- Memory can run out between counting an attempt and submitting or settling it. So the wait also ends once the engine
+--- has had nothing to do for this many turns in a row. A timer comes after all events, so no answer is left behind.
+local IDLE_TURNS, TURN_SECONDS = 4, 0.25
+
 ---@param accounts table<string, su.Account>
 ---@return integer
 local function count(accounts)
@@ -15,6 +19,18 @@ local function count(accounts)
     total = total + (account.engine:is_ours() and account.worth_waiting_for or 0)
   end
   return total
+end
+
+---@param accounts table<string, su.Account>
+---@return boolean
+local function is_busy(accounts)
+  for _, account in pairs(accounts) do
+    local state = account.engine:is_ours() and account:snapshot()
+    if state and state.in_flight + state.queued > 0 then
+      return true
+    end
+  end
+  return false
 end
 
 --- No task runs meanwhile: only events are delivered.
@@ -29,10 +45,16 @@ function last_answers.await(accounts, advice)
   if advice and in_flight > 0 then
     scheduler.report(WAITING:format(in_flight) .. advice)
   end
-  while count(accounts) > 0 do
+  local idle_turns, alarm = 0, nil
+  local function end_turn()
+    idle_turns, alarm = is_busy(accounts) and 0 or idle_turns + 1, nil
+  end
+  while count(accounts) > 0 and idle_turns < IDLE_TURNS do
+    alarm = alarm or events.after(TURN_SECONDS, end_turn, true)
     events.engine():wait()
     events.dispatch()
   end
+  events.cancel(alarm)
 end
 
 ---@type table<string, su.Account>

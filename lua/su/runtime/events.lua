@@ -11,6 +11,10 @@ local core = require "su.core"
 
 local events = {}
 
+--- Called when the engine had no memory for an attempt, which otherwise counts as a failure of the network.
+---@type fun()
+events.on_no_memory = function() end
+
 ---@type su.Engine?
 local engine
 ---@type table<integer, su.Listener>
@@ -93,6 +97,9 @@ end
 --- of small ones would be mostly bookkeeping, so each counts for a least size.
 local BYTES_PER_TURN, LEAST_EVENT_BYTES = 2 ^ 18, 2 ^ 13
 
+--- The engine's words, and libcurl's.
+local NO_MEMORY = { ["out of memory"] = true, ["Out of memory"] = true }
+
 ---@param id? integer
 ---@param content? any
 ---@return integer? bytes Nil if there was no event.
@@ -101,6 +108,9 @@ local function deliver(id, content, ...)
     return nil
   end
   local body = type(content) == "table" and content.body or ""
+  if type(content) == "table" and content.kind == "network" and NO_MEMORY[content.message] then
+    events.on_no_memory()
+  end
   local listener = listeners[id]
   if listener then
     listener:notify(content, ...)

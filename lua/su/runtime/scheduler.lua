@@ -92,10 +92,17 @@ local function resume(thread)
   scheduler.current = thread
   thread.stack = core.resume(thread.coroutine, thread.stack)
   scheduler.current = nil
-  if thread.stack or thread.parked or coroutine.status(thread.coroutine) == "dead" then
+  if thread.stack then
     return
-  end
-  if thread.cancelled then
+  elseif coroutine.status(thread.coroutine) == "dead" then
+    -- Frames are left only by an error that the thread could not catch, and then nobody would hear of its end.
+    if debug.getinfo(thread.coroutine, 0, "l") then
+      error(core.close_coroutine(thread.coroutine) or "not enough memory", 0)
+    end
+    return
+  elseif thread.parked then
+    return
+  elseif thread.cancelled then
     replace_coroutine(thread)
     return resume(thread)
   end

@@ -200,6 +200,9 @@ local function run_body(task, fn, arguments)
     end
     return problem
   end, unpack(arguments, 1, arguments.n)))
+  if not (outcome[1] or trace) and outcome[2] ~= task.cancelled then
+    trace = tostring(outcome[2]) -- Lua calls no handler when memory runs out
+  end
   if trace and not is_awaited(task) then
     report_failure(task, trace)
   end
