@@ -93,6 +93,15 @@ function measure.remove_output()
   system.check { "sh", "-c", "rm -rf out.*" }
 end
 
+-- The bytes in a file, or in all the files of a folder.
+function measure.bytes(name)
+  local total = 0
+  for size in system.check { "find", name, "-type", "f", "-printf", "%s\n" }:gmatch("%d+") do
+    total = total + tonumber(size)
+  end
+  return total
+end
+
 -- The run with the median CPU of three, with or without an API. The output is removed before each. A first run that
 -- takes over `long` seconds is the only one.
 function measure.median(api, words, long)
@@ -109,8 +118,8 @@ function measure.fetch(slots, list, ...)
   return system.words({ system.bin, "fetch", "--concurrency", slots, "-i", list, "-o", "out.jsonl" }, { ... })
 end
 
-function measure.aiohttp(slots, list)
-  return { "/usr/bin/python3", system.root .. "/bench/peers/aiohttp_client.py", list, "out.jsonl", slots }
+function measure.aiohttp(slots, list, ...)
+  return { "/usr/bin/python3", system.root .. "/bench/peers/aiohttp_client.py", list, "out.jsonl", slots, ... }
 end
 
 -- A whole number with commas, as in 20,000.

@@ -24,7 +24,7 @@ local function compare(name, api, paths, count)
   measure.row("%s | %s | %s (%+.1f%%) | %s | %.1f", name, measure.whole(dropping.cpu / count * 1e6),
     measure.whole(keeping.cpu / count * 1e6), 100 * (keeping.cpu / dropping.cpu - 1),
     measure.whole(again.cpu / count * 1e6),
-    #system.read(system.path("out.jsonl.job")) / count / 1000)
+    measure.bytes("out.jsonl.job") / count / 1000)
   system.clean_up()
 end
 
