@@ -38,15 +38,17 @@ function su.emit(record)
     return task.context:emit(record)
   end
   local run = Run.current()
-  run.job = run.job or require("su.job.job").open(run, {})
-  run.job:emit(record)
+  if not run.context then
+    run:set_context(require("su.job.job").open(run, {}))
+  end
+  run.context:emit(record)
 end
 
 --- Runs a job that follows links and survives being killed.
 ---@param recipe su.Recipe
 ---@return su.CrawlResult
 function su.crawl(recipe)
-  return require("su.crawl").run(Run.current(), recipe)
+  return require("su.job.recipe").check_and_run(Run.current(), recipe)
 end
 
 --- The rows of a list of URLs (text, CSV, JSON or a workbook; "-" is standard input), for `su.crawl`'s `start`.
@@ -54,7 +56,7 @@ end
 ---@param given? su.InputOptions
 ---@return fun(): su.Row?
 function su.input(path, given)
-  return require("su.job.input").open(path, given)
+  return require("su.crawl.input").open(path, given)
 end
 
 --- The rows of any table, each by column name and with its place; and the names of the columns.
@@ -71,7 +73,7 @@ end
 ---@param given? su.SitemapOptions
 ---@return fun(): su.Link?
 function su.sitemap(url, given)
-  return require("su.extract.sitemap").open(url, given)
+  return require("su.sitemap.sitemap").open(url, given)
 end
 
 --- Reads a price as a shop writes it.

@@ -117,7 +117,7 @@ for kind, make_store in pairs(STORES) do
 
     it("tells an edited row from one that was put above its twin", function()
       local function codes(rows)
-        crawl { start = rows, rerun = false, handlers = { start = function(page) su.emit { page.data } end } }
+        crawl { start = rows, keep_pages = false, handlers = { start = function(page) su.emit { page.data } end } }
         return jobs.sorted(records())
       end
       local one, two = "https://a.test/1", "https://a.test/2"

@@ -55,7 +55,7 @@ describe("what format 1 stored #binary", function()
       assert.equal(up_to(32), codes_in(file("fetch.jsonl")))
       check_purchases("fetch", 30)
     end
-    assert.equal("600\n", system.check { "stat", "-c", "%a", "fetch.jsonl.job" })
+    assert.equal("700\n", system.check { "stat", "-c", "%a", "fetch.jsonl.job" })
   end)
 
   it("finishes a script's CSV, with the page that its handler had failed on, and without a queued #link", function()

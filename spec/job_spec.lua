@@ -138,7 +138,7 @@ describe("running a script again #binary", function()
     for _ = 1, 2 do
       local process = sim:start(words)
       system.eventually(function() return system.read(system.path("stuck")) end)
-      system.eventually(function() return output("out.jsonl.job-inbox"):find("^%x") and sim:stats().in_flight == 0 end)
+      system.eventually(function() return output("out.jsonl.job/stuck"):find("^%x") and sim:stats().in_flight == 0 end)
       process:signal("kill"):wait()
       assert(os.remove(system.path("stuck")))
     end
@@ -176,15 +176,17 @@ describe("--replay #binary", function()
     assert.same({ 3, 8, 17 }, { process.code, #jobs.records(output()), sim:stats().requests })
   end)
 
-  it("is refused for a job in Redis", function()
-    local process = servers.sim():run { "--replay", "--store", servers.redis().url .. "#job", recipe("h1") }
+  it("is refused for a job in Redis that has dropped pages", function()
+    local sim, store = servers.sim(), servers.redis().url .. "#job"
+    assert.equal(0, sim:run { "--store", store, recipe("h1"), 3 }.code)
+    local process = sim:run { "--replay", "--store", store, recipe("h1"), 3 }
     assert.same({ 2, "cannot be replayed" }, { process.code, process:err():match("cannot be replayed") })
   end)
 end)
 
 describe("fetch #binary", function()
   local function size(name)
-    return #output(name) + #output(name .. "-wal")
+    return tonumber(system.check { "du", "-sb", name }:match("%d+"))
   end
 
   for _, name in ipairs { "out.jsonl", "out.csv", "out/", "-" } do
@@ -213,16 +215,13 @@ describe("fetch #binary", function()
     end)
   end
 
-  it("keeps no second copy of a body, nor does a recipe that is told not to", function()
+  it("keeps its pages compressed, and no copy of a body if it or a recipe is told not to", function()
     local sim, list = servers.sim { page_bytes = 100000 }, jobs.list(200)
-    assert.equal(0, run(sim, "fetch", "-i", list).code)
+    assert.equal(0, run(sim, "fetch", "--no-keep-pages", "-i", list).code)
     assert.equal(0, sim:run { "-o", "dropped", script(COLLECTS), list, "drop" }.code)
-    for name, kept in pairs { ["out.jsonl.job"] = 0, ["dropped.job"] = 0 } do
-      local database = require("su.native.sqlite").open(system.path(name))
-      assert.equal(kept, database:run("SELECT count(*) FROM answers")[1][1])
-      database:close()
-    end
-    assert.equal(0, sim:run { "-o", "kept", script(COLLECTS), list }.code)
+    assert.at_most(100000, size("out.jsonl.job"))
+    assert.at_most(100000, size("dropped.job"))
+    assert.equal(0, sim:run { "fetch", "-o", "kept", "-i", list }.code)
     assert.at_most(200 * 100000 / 4, size("kept.job"))
   end)
 
@@ -272,7 +271,7 @@ describe("fetch #binary", function()
     local words = { "fetch", "-o", "out.csv", "--report", "report.html", url }
     local process = sim:start(system.words(words, "https://a.test/?sim_latency=0.5"))
     system.eventually(function() return sim:stats().billed == 1 end)
-    assert.equal("600\n", system.check { "sh", "-c", "stat -c %a out.csv.* | sort -u" })
+    assert.equal("600\n700\n", system.check { "sh", "-c", "stat -c %a out.csv.* out.csv.job/* | sort -u" })
     local shown = process:wait():err() .. output("report.html") .. sim:run { "status", "-o", "out.csv" }:out()
     assert.same({ 3 }, { select(2, shown:gsub("ann:%*%*%*@", "")), shown:match("hunter22") })
   end)

@@ -2,7 +2,7 @@
 local html = require "su.html"
 local limits = require "su.formats.input.limits"
 local rows = require "su.formats.rows"
-local sitemap_entries = require "su.extract.sitemap_entries"
+local sitemap_entries = require "su.sitemap.entries"
 local su = require "su"
 local system = require "spec.support.system"
 

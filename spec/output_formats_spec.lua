@@ -1,5 +1,5 @@
 -- The formats of -o other than CSV, as Python reads them.
-local Destination = require "su.formats.destination"
+local Output = require "su.formats.output"
 local jobs = require "spec.support.jobs"
 local json = require "su.json"
 local servers = require "spec.support.servers"
@@ -94,13 +94,13 @@ describe("an output's name", function()
     for _, name in ipairs { "a.ndjson", "a.txt", "a.out", "a", "a.2027-01-02", "a.1", "a.v2", "tmp.Xk3fLq09Za" } do
       assert.equal('{"a":1}\n', system.read((tables.write(name, { { a = 1 } }))))
     end
-    Destination.open("/dev/null"):close(false)
+    Output.new("/dev/null"):close()
   end)
 
   it("is refused where we cannot write it, and nothing is made", function()
     for _, ending in ipairs { "parquet", "xls", "ods", "xml", "zip", "7z", "zst", "xlsx.gz", "tar.gz" } do
       local path = system.path("new/a." .. ending)
-      assert.error_matches(function() Destination.open(path) end, "cannot write ." .. ending .. " files", nil, true)
+      assert.error_matches(function() Output.new(path) end, "cannot write ." .. ending .. " files", nil, true)
     end
     assert.equal("", system.check { "find", system.path(""), "-name", "new" })
   end)
@@ -116,7 +116,7 @@ describe("a job's output in each format #binary", function()
     end
     for _, name in ipairs(NAMES) do
       assert.same({ 4, 0 }, { fetch(name, "--max-credits", 3).code, fetch(name).code })
-      table.insert(expected, (("@ @.job @.job-records "):gsub("@", name:sub(5))))
+      table.insert(expected, (("@ @.job "):gsub("@", name:sub(5))))
     end
     assert.equal(6 * #NAMES, sim:stats().billed)
     for _, file in ipairs { tables.read((table.unpack or unpack)(NAMES)) } do
@@ -152,11 +152,8 @@ describe("a job's output in each format #binary", function()
 
   it("says where the whole of a long page is", function()
     local said = servers.sim { page_bytes = 45000 }:run { "fetch", "-q", "-o", "p.xlsx", "https://a.test/" }:err()
-    assert.matches("32,767 .*%(body in row 2%).* p.xlsx.job%-records has it all", said)
-    assert.at_least(45000, #system.read(system.path("p.xlsx.job-records")))
-
-    system.write("no_job.lua", 'require("su").emit { a = ("x"):rep(45000) }')
-    assert.matches("a .csv or .db output would have", system.run { system.bin, "-o", "q.xlsx", "no_job.lua" }:err())
+    assert.matches("32,767 .*%(body in row 2%).*a .csv or .db output would have it all", said)
+    assert.at_least(45000, #system.check { system.bin, "show", "p.xlsx", "https://a.test/" })
   end)
 
   it("stays whole at every size of a full disk #namespace", function()
@@ -166,7 +163,7 @@ describe("a job's output in each format #binary", function()
     local sweep = [[
       mount -t tmpfs tmpfs disk
       for size in $(seq 100 48 2000); do
-        mount -o remount,size=9m disk && rm -f disk/* && "$0" -q -o disk/$1 many.lua 1 && cp disk/$1 old
+        mount -o remount,size=9m disk && rm -rf disk/* && "$0" -q -o disk/$1 many.lua 1 && cp disk/$1 old
         mount -o remount,size=${size}k disk
         if "$0" -q --fresh -o disk/$1 many.lua 3000; then cp disk/$1 whole-$1; exit; fi
         cmp old disk/$1 && [ ! -e disk/$1.job-part ] || exit 1

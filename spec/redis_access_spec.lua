@@ -23,7 +23,7 @@ describe("Redis over TLS #binary", function()
   it("carries more than a socket's buffers hold, both ways", function()
     local redis = servers.redis_with_tls("DNS:localhost")
     local script = system.write("main.lua", [[
-      local redis, text = require("su.util.redis").connect(arg[1]), io.open(arg[2]):read("a"):rep(40)
+      local redis, text = require("su.runtime.redis").connect(arg[1]), io.open(arg[2]):read("a"):rep(40)
       assert(assert(redis:ask({ "ECHO", text }, false)) == text)]])
     local noise = system.write(nil, stores.noise(500000))
     system.check { system.bin, script, redis.url, noise, env = { SU_REDIS_CACERT = redis.cacert } }

@@ -7,7 +7,7 @@ local system = require "spec.support.system"
 local PAGES = 300
 
 local function await_done(redis, count)
-  system.eventually(function() return (tonumber(redis:cli("HGET", "su:job:{job}:notes", "done")) or 0) >= count end)
+  system.eventually(function() return (tonumber(redis:cli("HGET", "su:job:{job}:1:notes", "done")) or 0) >= count end)
 end
 
 local function await_output(read, pattern)
@@ -103,7 +103,7 @@ describe("a link to Redis", function()
 
   it("is given up when it makes no progress #slow", function()
     local redis = servers.redis()
-    local connection = require("su.util.redis").connect(redis.url)
+    local connection = require("su.runtime.redis").connect(redis.url)
     assert.equal("PONG", connection:ask({ "PING" }, false))
     redis.process:signal("stop")
     assert.matches("no answer", (select(2, connection:ask({ "PING" }, false))))

@@ -6,6 +6,11 @@ local system = require "spec.support.system"
 
 local offers, specs = stores.offers, stores.specs
 
+-- How far the inputs of all workers have come, in a step of a crawl that has no visits left.
+local function input_of(step)
+  return step.lacks_input and "unread" or step.awaits_others and "being read" or "read"
+end
+
 describe("the Redis store", function()
   local redis, url, worker
 
@@ -69,17 +74,18 @@ describe("the Redis store", function()
 
   it("keeps a visit's site through max_pages, repeats, returns and requeueing", function()
     local list = offers("a", 3)
-    list[3].repeats = list[1].key
+    list[1].is_row, list[3].is_row, list[3].key = true, true, list[1].key
     local held_back = { want = 9, site_room = { a = 0 } }
     local step = worker:step { offers = list, want = 9, max_pages = 1 }
     assert.same({ "a1", true }, { specs(step), step.full })
-    assert.equal("", specs(worker:step { returns = { step.claims[1].ticket }, want = 9, site_room = { a = 0 } }))
+    assert.equal("", specs(worker:step { returns = { step.claims[1] }, want = 9, site_room = { a = 0 } }))
     step = worker:step { want = 9 }
     assert.equal("a1 a2", specs(step))
     local outcomes = stores.outcomes(step)
     outcomes[2].error = "{}"
     assert.equal(1, worker:step { outcomes = outcomes }.unfinished)
-    worker.store:requeue(1, function() return true end)
+    worker.store:set_note("number of " .. require("su.core").digest("a"), "1")
+    worker.store:open_frontier { name = "a", base = "", first_rows = {}, redoes = function() return true end }
     assert.equal("", specs(worker:step(held_back)))
     assert.equal("a3 a2", specs(worker:step { want = 9 }))
   end)
@@ -96,6 +102,21 @@ describe("the Redis store", function()
     other:step { outcomes = stores.outcomes(lost) }
     assert.equal(0, worker:step { outcomes = stores.outcomes(step) }.unfinished)
     assert.equal("a1\nb1\na2\n", worker:records())
+  end)
+
+  it("takes no failure from a worker that has lost the visit", function()
+    local other = stores.join(url)
+    local outcomes = stores.outcomes(other:step { offers = offers("a", 1), want = 1 })
+    other.store:close()
+    local step = system.eventually(function()
+      local found = worker:step { want = 1 }
+      return found.claims[1] and found
+    end, 60, su.sleep)
+    outcomes[1].error = "{}"
+    other:step { outcomes = outcomes }
+    worker:step { outcomes = stores.outcomes(step) }
+    assert.equal(0, worker.store:status().failed)
+    assert.equal("a1\n", worker:records())
   end)
 
   it("claims again what a lost reply had claimed", function()
@@ -141,39 +162,39 @@ describe("the Redis store", function()
   it("knows whether every input has been read", function()
     local first, second = stores.join(url), stores.join(url)
     local function state()
-      return { worker:step().input, worker.store:status().input_unread }
+      return { input_of(worker:step()), worker.store:status().input_unread }
     end
     assert.same({ "read" }, state())
-    assert.equal("being read", first:step { input = { id = "x", ended = false } }.input)
+    assert.equal("being read", input_of(first:step { input = { id = "x", state = "open" } }))
     assert.same({ "being read", true }, state())
     first.store:close()
     assert.same({ "unread", true }, state())
-    assert.equal("unread", second:step { input = { id = "y", ended = true } }.input)
-    assert.equal("read", second:step { input = { id = "x", ended = true } }.input)
-    assert.equal("read", worker:step { input = { id = "x", ended = false } }.input)
+    assert.equal("unread", input_of(second:step { input = { id = "y", state = "ended" } }))
+    assert.equal("read", input_of(second:step { input = { id = "x", state = "ended" } }))
+    assert.equal("read", input_of(worker:step { input = { id = "x", state = "open" } }))
     assert.same({ "read" }, state())
   end)
 
   it("gives a reader time to come back after an outage of Redis", function()
     local reader = stores.join(url)
-    reader:step { input = { id = "x", ended = false } }
+    reader:step { input = { id = "x", state = "open" } }
     reader.store.redis:heartbeat(1, {})
     redis:cli("DEL", "su:job:{job}:worker:" .. reader.store.worker, "su:job:{job}:worker:" .. worker.store.worker)
-    assert.equal("being read", worker:step().input)
-    system.eventually(function() return worker:step().input == "unread" end, 60, su.sleep)
+    assert.equal("being read", input_of(worker:step()))
+    system.eventually(function() return input_of(worker:step()) == "unread" end, 60, su.sleep)
   end)
 
   it("leaves an input unread if Redis has forgotten some of its rows", function()
-    local rows, open, ended = offers("a", 2), { id = "x", ended = false }, { id = "x", ended = true }
+    local rows, open, ended = offers("a", 2), { id = "x", state = "open" }, { id = "x", state = "ended" }
     worker:step { offers = { rows[1] }, input = open }
     redis:cli("SAVE")
     worker:step { offers = { rows[2] }, input = open }
     redis.process:signal("kill"):wait()
     redis:start()
-    assert.equal("unread", worker:step { offers = offers("b", 3), input = ended }.input)
-    assert.equal("unread", worker:step { input = ended }.input)
+    assert.equal("unread", input_of(worker:step { offers = offers("b", 3), input = ended }))
+    assert.equal("unread", input_of(worker:step { input = ended }))
     local step = stores.join(url):step { offers = rows, input = ended }
-    assert.same({ "read", 5 }, { step.input, step.unfinished })
+    assert.same({ false, 5 }, { step.lacks_input, step.unfinished })
   end)
 
   it("splits a large step into commands of about a megabyte", function()
@@ -184,18 +205,21 @@ describe("the Redis store", function()
       largest = math.max(largest, #table.concat(words))
       return ask(store, words)
     end
-    local list, saves = offers("b", 2500), {}
+    local list, body = offers("b", 2500), stores.noise(760000)
     list[2400] = list[3]
     for index = 1, 5 do
-      saves[index] = { key = list[index].page, asked = "0", packed = record }
+      local result = { answer = { body = body }, source = { name = "any" }, attempts = 1 }
+      worker.store:keep { key = list[index].page, asked = "0", result = result }
     end
-    step = worker:step { outcomes = stores.outcomes(step, record), offers = list, saves = saves, want = 5 }
+    step = worker:step { outcomes = stores.outcomes(step, record), offers = list, want = 5 }
     assert.at_most(1.1 * 2 ^ 20, largest)
-    assert.same({ { { index = 2400, tag = "" } }, 2499 }, { step.conflicts, step.unfinished })
+    assert.equal(2499, step.unfinished)
     assert.is_true(record:rep(20) == worker:records())
-    assert.is_true(step.claims[1].stored.packed == record)
+    assert.is_string(step.claims[1].stored)
     assert.is_nil(step.claims[5].stored)
-    assert.is_true(worker.store:answer(step.claims[5].page).packed == record)
+    for _, claim in ipairs(step.claims) do
+      assert.is_true(worker.store:answer({ key = claim.page, stored = claim.stored }).result.answer.body == body)
+    end
   end)
 
   it("compresses records, those of failures too", function()
@@ -204,10 +228,8 @@ describe("the Redis store", function()
     outcomes[2].error = "{}"
     worker:step { outcomes = outcomes }
     for _, name in ipairs { "records", "failures" } do
-      assert.at_most(#record / 20, tonumber(redis:cli("MEMORY", "USAGE", "su:job:{job}:" .. name)))
+      assert.at_most(#record / 20, tonumber(redis:cli("MEMORY", "USAGE", "su:job:{job}:1:" .. name)))
     end
-    local failed
-    worker.store:failures(function(failure) failed = failure.records end)
-    assert.is_true(record == failed and record == worker:records())
+    assert.is_true(record == worker:records(true) and record == worker:records())
   end)
 end)

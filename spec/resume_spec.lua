@@ -81,7 +81,7 @@ describe("a job #binary", function()
   it("stops on a full disk with no torn line, and goes on when there is room #namespace", function()
     for _, case in ipairs { { page_bytes = 20000, pages = 200 }, { page_bytes = 200, pages = 3000 } } do
       local sim = servers.sim { page_bytes = case.page_bytes, latency = 0 }
-      local run = ("%s fetch --concurrency 10 -i %s -o disk/out.jsonl"):format(system.bin, jobs.list(case.pages))
+      local run = ("%s fetch --concurrency 20 -i %s -o disk/out.jsonl"):format(system.bin, jobs.list(case.pages))
       local process = system.run { "unshare", "-rm", "sh", "-c", ([[
         mkdir -p disk && mount -t tmpfs -o size=1m none disk
         RUN; echo $?; cp disk/out.jsonl first.jsonl
@@ -91,7 +91,7 @@ describe("a job #binary", function()
       assert.truthy(process:err():find("No space left") or process:err():find("disk is full"), process:err())
       assert.at_least(1, jobs.outcomes(output("first.jsonl")).ok)
       assert.same({ ok = case.pages }, jobs.outcomes(output()))
-      assert.at_most(45, sim:stats().billed_twice)
+      assert.equal(0, sim:stats().billed_twice)
     end
   end)
 
@@ -148,18 +148,20 @@ describe("a job #binary", function()
     system.write(path, whole .. "a line of my own\n")
     refused("was changed")
     os.remove(path)
-    refused("was changed or deleted")
+    assert.same({ 0, whole }, { sim:run(fetch(5)).code, output() })
     assert.equal(5, sim:stats().requests)
   end)
 
-  it("fetches again what had not reached the disk when the machine stopped", function()
-    local sim = servers.sim()
-    assert.equal(0, sim:run(fetch(20)).code)
-    local database = require("su.native.sqlite").open(system.path("out.jsonl.job"))
-    assert.equal(1, database:run("UPDATE notes SET value = 'earlier' WHERE name = ?", "boot"))
-    database:close()
-    system.write("out.jsonl", output():sub(1, -3000))
-    assert.matches("2 pages had not reached the disk", sim:run(fetch(20)):err())
-    assert.same({ { ok = 20 }, 22 }, { jobs.outcomes(output()), sim:stats().billed })
-  end)
+  for _, name in ipairs { "out.jsonl", "out.csv" } do
+    it("writes " .. name .. " again after a power cut has emptied it, zeroed it or torn its end off", function()
+      local sim, words = servers.sim(), { "fetch", "-o", name, "-i", jobs.list(20) }
+      assert.equal(0, sim:run(words).code)
+      local whole = output(name)
+      for _, left in ipairs { "", ("\0"):rep(#whole), name == "out.jsonl" and whole:match("^(.*<h1>)") or nil } do
+        system.write(name, left)
+        assert.same({ 0, 20 }, { sim:run(words).code, sim:stats().billed })
+        assert.is_true(whole == output(name))
+      end
+    end)
+  end
 end)

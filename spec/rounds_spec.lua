@@ -22,7 +22,7 @@ end
 describe("a round #binary", function()
   for _, case in ipairs {
     { "out.jsonl", {}, "out.jsonl out.jsonl.job out.previous.jsonl" },
-    { "out.csv", { "--select", "title=title" }, "out.csv out.csv.job out.csv.job-records out.previous.csv" },
+    { "out.csv", { "--select", "title=title" }, "out.csv out.csv.job out.previous.csv" },
   } do
     it("of " .. case[1] .. " replaces the last one only when it is whole, and keeps no more than that", function()
       local sim, folder, input = servers.sim(), new_folder(), jobs.list(12)
@@ -53,12 +53,12 @@ describe("a round #binary", function()
 
   it("is completed by the next run, wherever its moving in was cut short", function()
     local sim, input = servers.sim(), jobs.list(3)
-    for renames = 0, 3 do
+    for renames = 0, 1 do
       local output = new_folder() .. "/out.csv"
       local script = system.write("killed.lua", [[
         local left, rename = tonumber(arg[2]), os.rename
         function os.rename(from, to)
-          if left and (to:find("previous") or from:find("round") and not to:find("round")) then
+          if left and to:find("csv$") then
             left = left > 0 and left - 1 or os.execute("kill -9 $PPID")
           end
           return rename(from, to)
@@ -74,7 +74,7 @@ describe("a round #binary", function()
       assert.are_not.equal(0, run("0s", renames))
       assert.same({ 0, 6 }, { run("1h"), sim:stats().requests })
       assert.equal(first, system.read((output:gsub("csv$", "previous.csv"))))
-      assert.equal("out.csv out.csv.job out.csv.job-records out.previous.csv", names_in(output:match(".*/")))
+      assert.equal("out.csv out.csv.job out.previous.csv", names_in(output:match(".*/")))
     end
   end)
 

@@ -43,7 +43,8 @@ describe("su-lua show #binary", function()
   it("lists a script's failures, finds each of its pages, and leaves the job as it was", function()
     local sim = servers.sim()
     run_recipe(sim, { "-o", "out.csv", "recipe.lua" })
-    local job, bought = system.read(system.path("out.csv.job")), #sim:log()
+    local function contents() return system.check { "sh", "-c", "cksum out.csv.job/*" } end
+    local job, bought = contents(), #sim:log()
     local kinds = {}
     for _, failure in ipairs(jobs.records((show("--json", "out.csv.job")))) do
       kinds[failure.url:match("[^/]*$")] = failure.kind
@@ -69,7 +70,7 @@ describe("su-lua show #binary", function()
     assert.same({ "", 2 }, { out, code })
     assert.matches("product/10 is not in the job", err)
     assert.matches("no job at other.csv.job", (select(2, show("other.csv"))))
-    assert.same({ job, bought }, { system.read(system.path("out.csv.job")), #sim:log() })
+    assert.same({ job, bought }, { contents(), #sim:log() })
   end)
 
   it("gives the bytes of fetch's pages to a pipe, and no escapes to a terminal", function()
@@ -100,7 +101,7 @@ describe("su-lua show #binary", function()
   it("shows a round that is under way, with the pages that it lacks from the last", function()
     local sim, first, second = servers.sim(), "https://shop.test/product/1", "https://shop.test/product/2"
     sim:run { "fetch", "-o", "out.csv", first, second }
-    assert.matches("at most %d+ s old\n", (select(2, show("out.csv", first))))
+    assert.matches(", %d+ s old\n", (select(2, show("out.csv", first))))
     sim:run { "fetch", "-o", "out.csv", "--refresh", "0s", "--max-pages", 1, "--expect", "#nothing", first, second }
     assert.matches("^https://shop.test/product/1  unexpected[^\n]*\n$", (show("out.csv")))
     assert.matches("from the last whole round", (select(2, show("out.csv", second))))

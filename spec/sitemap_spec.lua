@@ -1,8 +1,8 @@
 -- su.sitemap as a crawl's start: what it reads, what it buys, and how it fails.
-local dates = require "su.extract.sitemap_dates"
+local dates = require "su.util.feed_dates"
 local jobs = require "spec.support.jobs"
 local servers = require "spec.support.servers"
-local sitemap_entries = require "su.extract.sitemap_entries"
+local sitemap_entries = require "su.sitemap.entries"
 local su = require "su"
 local system = require "spec.support.system"
 

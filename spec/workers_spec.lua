@@ -251,7 +251,7 @@ describe("a crawl of large pages", function()
         while true do end
       end } }]])
     local process = sim:start { "--gate", "process", "--concurrency", 10, "-o", "out.jsonl", recipe, jobs.list(3) }
-    system.eventually(function() return (system.read(system.path("out.jsonl.job-inbox")) or ""):find("^%x") end)
+    system.eventually(function() return (system.read(system.path("out.jsonl.job/stuck")) or ""):find("^%x") end)
     process:signal("kill"):wait()
   end)
 end)

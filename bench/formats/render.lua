@@ -1,10 +1,9 @@
 -- Writes an output from records that came out of order, as the end of a job does.
 -- Usage: su-lua bench/formats/render.lua OUTPUT JOURNAL
-local Destination = require "su.formats.destination"
-
-local destination = Destination.open(arg[1])
+local output = require("su.formats.output").new(arg[1])
+output:open()
 for chunk in io.lines(arg[2], 65536) do
-  destination.journal:append { chunk }
+  output:write { chunk }
 end
-destination:render()
-destination:close(false)
+output:publish()
+output:close()

@@ -12,7 +12,7 @@ return function(ending, rows)
   local file = assert(io.open(journal, "wb"))
   for index = 0, rows - 1 do
     local row = index - index % 400 + index * 173 % 400
-    file:write(places.line(places.new(1, row, "0123456789ab")), RECORD:format(row, row, row % 500, row))
+    file:write(table.concat(places.put(places.new(1, row), { RECORD:format(row, row, row % 500, row) })))
   end
   file:close()
   measure.remove_output()

@@ -60,7 +60,7 @@ static void on_trial_passed(struct su_timer *timer) {
 static bool on_sending(struct su_transfer *transfer) {
     struct su_attempt *attempt = SU_OWNER(transfer, struct su_attempt, transfer);
     struct su_account *account = attempt->account;
-    if (attempt->withdrawn || *account->halted)
+    if (attempt->withdrawn || *account->halted || !su_attempt_announce(attempt, account->gate.in_flight))
         return false;
     attempt->sent_at = su_run_clock_read(&account->poller->run_clock);
     if (su_timer_is_set(&attempt->deadline))

@@ -11,6 +11,8 @@ static void release(struct su_event *event) {
     struct su_attempt *attempt = SU_OWNER(event, struct su_attempt, event);
     su_buffer_free(&attempt->transfer.head);
     su_buffer_free(&attempt->transfer.body);
+    if (attempt->spec.log)
+        attempt->spec.log->let_go(attempt->spec.log);
     free(attempt);
 }
 
@@ -60,6 +62,9 @@ struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
             *texts[i] = place(&free_space, *texts[i], strlen(*texts[i]));
     if (own.payload.data)
         own.payload.data = place(&free_space, own.payload.data, own.payload.size);
+
+    if (own.log)
+        own.log->hold(own.log);
 
     *attempt = (struct su_attempt){
         .spec = own,
@@ -139,21 +144,35 @@ static struct su_span span_of(const char *text) {
     return (struct su_span){text, strlen(text)};
 }
 
+/* An attempt that acts is logged as lost before it leaves, so that after a kill it is not taken for one never sent. */
+bool su_attempt_announce(struct su_attempt *attempt, int in_flight) {
+    struct su_log *log = attempt->spec.log;
+    if (!log)
+        return true;
+    if (!log->has_room(log, in_flight))
+        return false;
+    struct su_log_entry entry = {
+        .parts = {[SU_LOG_LABEL] = span_of(attempt->spec.label), [SU_LOG_KIND] = span_of("unanswered")}};
+    return !attempt->spec.acts || log->append(log, &entry).size > 0;
+}
+
 void su_attempt_keep(struct su_attempt *attempt) {
     const struct su_transfer *transfer = &attempt->transfer;
     const struct su_error *error = &attempt->verdict.error;
-    if (!attempt->spec.inbox || transfer->fault)
+    if (!attempt->spec.log || transfer->fault)
         return;
-    struct su_inbox_entry entry = {
+    struct su_log_entry entry = {
         .status = error->status,
         .rule = error->rule,
-        .parts = {[SU_INBOX_LABEL] = span_of(attempt->spec.label),
-                  [SU_INBOX_KIND] = span_of(error->kind),
-                  [SU_INBOX_CODE] = span_of(error->code),
-                  [SU_INBOX_REQUEST_ID] = span_of(error->request_id),
-                  [SU_INBOX_MESSAGE] = span_of(error->message),
-                  [SU_INBOX_HEAD] = {transfer->head.data, transfer->head.size},
-                  [SU_INBOX_BODY] = {transfer->body.data, transfer->body.size}},
+        .announced = attempt->verdict.announced,
+        .remaining = attempt->verdict.remaining,
+        .parts = {[SU_LOG_LABEL] = span_of(attempt->spec.label),
+                  [SU_LOG_KIND] = span_of(error->kind),
+                  [SU_LOG_CODE] = span_of(error->code),
+                  [SU_LOG_REQUEST_ID] = span_of(error->request_id),
+                  [SU_LOG_MESSAGE] = span_of(error->message),
+                  [SU_LOG_HEAD] = {transfer->head.data, transfer->head.size},
+                  [SU_LOG_BODY] = {transfer->body.data, transfer->body.size}},
     };
-    attempt->serial = su_inbox_write(attempt->spec.inbox, &entry);
+    attempt->logged = attempt->spec.log->append(attempt->spec.log, &entry);
 }

@@ -3,7 +3,7 @@
 #define SU_ATTEMPT_H
 
 #include "account/classifier.h"
-#include "account/inbox.h"
+#include "account/log.h"
 #include "account/queue.h"
 #include "http/pool.h"
 #include "loop/engine.h"
@@ -25,8 +25,9 @@ struct su_attempt_spec {
     size_t cut_at;
     int http2_above; /* HTTP/2 is used when there are more slots than this */
     bool takes_slot;
-    bool needs_lease;       /* it must not be sent after this process has been out of touch with the others */
-    struct su_inbox *inbox; /* gets the answer, under `label`; or NULL */
+    bool needs_lease;   /* it must not be sent after this process has been out of touch with the others */
+    bool acts;          /* it must not run twice */
+    struct su_log *log; /* gets the answer, under `label`; or NULL */
     const char *label;
     struct su_terms terms;
     int variant, others; /* these and the next are those of struct su_entry */
@@ -58,7 +59,7 @@ struct su_attempt {
     struct su_verdict verdict;
     bool in_pause;      /* its failure is part of a pause, and so not the URL's own */
     const char *outage; /* "account" or "site", if its patience ran out */
-    uint64_t serial;    /* of its answer in the inbox, or 0 */
+    struct su_log_place logged;
 };
 
 /* Returns NULL when memory runs out. Releasing its event frees the attempt. */
@@ -70,7 +71,10 @@ void su_attempt_fail(struct su_attempt *attempt, const char *kind, const char *m
 /* Sets the verdict from the finished transfer, after blotting out the key wherever the server echoed it. */
 void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier *classifier, const char *key);
 
-/* Writes the classified answer, if one came, in the inbox. */
+/* Asks the log, if there is one, for room. Returns false if the attempt must not be sent. */
+bool su_attempt_announce(struct su_attempt *attempt, int in_flight);
+
+/* Writes the classified answer, if one came, in the log. */
 void su_attempt_keep(struct su_attempt *attempt);
 
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum {
-    FAILURES_TO_PAUSE = 21, /* of different requests in a row; fewer may be a handful of bad URLs */
     UNREACHABLE_WEIGHT = 6, /* no URL is to blame when an API that has answered cannot be reached */
 
     /* So many of one site's failures count against the account: a pause takes 2 sites, or 21 that block. */
@@ -81,7 +80,7 @@ static void add_failure(struct su_streak *streak, struct su_streak_item *item, i
                         struct su_evidence *evidence) {
     struct su_failures in_a_row = su_streak_fail(streak, item, (struct su_failures){weight, evidence->seconds});
     evidence->sign = SU_FAILS;
-    if (in_a_row.count >= FAILURES_TO_PAUSE) {
+    if (in_a_row.count >= SU_FAILURES_TO_PAUSE) {
         evidence->sign = SU_ALL_FAILS;
         evidence->seconds = in_a_row.slowest;
         su_streak_clear(streak);

@@ -5,6 +5,9 @@
 #include "account/classifier.h"
 #include "account/queue.h"
 
+/* So many different requests must fail in a row; fewer may be a handful of bad URLs. */
+enum { SU_FAILURES_TO_PAUSE = 21 };
+
 struct su_finding {
     struct su_evidence account; /* for the gate */
     bool in_pause;              /* the failure is part of a pause, and so not the URL's own */

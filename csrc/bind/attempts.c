@@ -1,5 +1,6 @@
 /* Gives Lua accounts and attempts, as plain pointers: the engine owns them, and su.request.account knows how long. */
 #include "account/account.h"
+#include "account/trouble.h"
 #include "bind/bind.h"
 
 #include <string.h>
@@ -72,16 +73,16 @@ static int open_account(lua_State *L) {
     return 1;
 }
 
-/* submit(engine, account, id, spec, url, site, fresh_connection, inbox, label, patient_since, variant, repeated) */
+/* submit(engine, account, id, spec, url, site, fresh_connection, log, label, patient_since, variant, repeated) */
 static int submit(lua_State *L) {
-    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, INBOX, LABEL, PATIENT_SINCE, VARIANT, REPEATED };
+    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, LOG, LABEL, PATIENT_SINCE, VARIANT, REPEATED };
     su_check_engine(L, ENGINE);
     struct su_attempt_spec spec = {
         .id = luaL_checkinteger(L, ID),
         .url = luaL_checkstring(L, URL),
         .site = luaL_checkstring(L, SITE),
         .fresh_connection = lua_toboolean(L, FRESH_CONNECTION),
-        .inbox = lua_touserdata(L, INBOX),
+        .log = lua_isuserdata(L, LOG) ? *(struct su_log **)lua_touserdata(L, LOG) : NULL,
         .label = luaL_optstring(L, LABEL, ""),
         .method = text_or_empty(L, SPEC, "method"),
         .headers = text_or_empty(L, SPEC, "headers"),
@@ -93,6 +94,7 @@ static int submit(lua_State *L) {
         .cut_at = (size_t)su_clamp(number_field(L, SPEC, "cut_at", 0), 0, SU_MAX_BODY),
         .http2_above = (int)number_field(L, SPEC, "http2_above", INT32_MAX),
         .takes_slot = flag_field(L, SPEC, "takes_slot"),
+        .acts = flag_field(L, SPEC, "acts"),
         .needs_lease = flag_field(L, SPEC, "needs_lease"),
         .terms = {.ceiling = (int)su_clamp(number_field(L, SPEC, "ceiling", 0), 0, SU_MAX_SLOTS),
                   .per_site = (int)su_clamp(number_field(L, SPEC, "per_site", 0), 0, SU_MAX_SLOTS),
@@ -132,7 +134,7 @@ static void set_text(lua_State *L, const char *name, const char *text) {
     }
 }
 
-static void set_integer(lua_State *L, const char *name, int value) {
+static void set_integer(lua_State *L, const char *name, lua_Integer value) {
     lua_pushinteger(L, value);
     lua_setfield(L, -2, name);
 }
@@ -197,7 +199,7 @@ static void set_failure(lua_State *L, const struct su_verdict *verdict) {
 void su_push_answer(lua_State *L, struct su_event *event) {
     const struct su_attempt *attempt = SU_OWNER(event, struct su_attempt, event);
     const struct su_transfer *transfer = &attempt->transfer;
-    lua_createtable(L, 0, 8);
+    lua_createtable(L, 0, 12);
     if (attempt->verdict.error.status)
         set_integer(L, "status", attempt->verdict.error.status);
     if (attempt->verdict.error.kind[0])
@@ -206,10 +208,14 @@ void su_push_answer(lua_State *L, struct su_event *event) {
         set_flag(L, "in_pause", true);
     if (attempt->outage)
         set_text(L, "outage", attempt->outage);
-    if (attempt->serial) {
-        lua_pushinteger(L, (lua_Integer)attempt->serial);
-        lua_setfield(L, -2, "serial");
+    if (attempt->logged.size > 0) {
+        set_integer(L, "log_position", attempt->logged.position);
+        set_integer(L, "log_size", attempt->logged.size);
     }
+    if (attempt->verdict.announced >= 0)
+        set_integer(L, "concurrency_limit", attempt->verdict.announced);
+    if (attempt->verdict.remaining >= 0)
+        set_integer(L, "concurrency_remaining", attempt->verdict.remaining);
     set_flag(L, "sent", transfer->sent);
     lua_pushnumber(L, attempt->seconds);
     lua_setfield(L, -2, "seconds");
@@ -248,4 +254,5 @@ void su_bind_attempts(lua_State *L) {
                                          {"location", location},
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
+    set_integer(L, "FAILURES_TO_PAUSE", SU_FAILURES_TO_PAUSE);
 }

@@ -30,7 +30,7 @@ static inline struct su_engine_object *su_check_engine(lua_State *L, int index) 
 
 void su_bind_engine(lua_State *L);
 void su_bind_attempts(lua_State *L);
-void su_bind_inbox(lua_State *L);
+void su_bind_watchdog(lua_State *L);
 void su_bind_relay(lua_State *L);
 void su_bind_stacks(lua_State *L);
 void su_bind_encoding(lua_State *L);

@@ -7,7 +7,7 @@ SU_EXPORT int luaopen_su_core(lua_State *L) {
     lua_setfield(L, -2, "version");
     su_bind_engine(L);
     su_bind_attempts(L);
-    su_bind_inbox(L);
+    su_bind_watchdog(L);
     su_bind_relay(L);
     su_bind_stacks(L);
     su_bind_encoding(L);

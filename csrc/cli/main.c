@@ -1,5 +1,4 @@
 /* su-lua: a Lua state that finds its modules beside itself, and the things that only a whole process may set. */
-#include "cli/allocator.h"
 #include "cli/prompt.h"
 #include "cli/signals.h"
 #include "cli/simulator.h"
@@ -10,21 +9,10 @@
 #include <lualib.h>
 #include <malloc.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-static bool is_fetch;
-
-/*
- * libcurl brings GnuTLS along for LDAP and RTMP. As it is loaded, it asks here whether to skip setting itself up, which
- * takes 1 MB. Only a script's own modules could have a use for it.
- */
-SU_EXPORT int _gnutls_global_init_skip(void) { /* NOLINT(bugprone-reserved-identifier) */
-    return is_fetch;
-}
 
 static void do_nothing(int signal) {
     (void)signal;
@@ -92,10 +80,8 @@ static int run(lua_State *L) {
 }
 
 int main(int count, char **arguments) {
-    is_fetch = count > 1 && strcmp(arguments[1], "fetch") == 0;
     prepare_process();
-    /* A script may drop a great many objects of one size for good, so it keeps the allocator that can merge them. */
-    lua_State *L = is_fetch ? lua_newstate(su_allocate, NULL) : luaL_newstate();
+    lua_State *L = luaL_newstate();
     if (!L || count == 0)
         return 1;
     lua_pushcfunction(L, run);

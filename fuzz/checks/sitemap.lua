@@ -1,7 +1,7 @@
 -- A sitemap, feed or list gives sound entries or a problem, and the same ones wherever its pieces end.
-local dates = require "su.extract.sitemap_dates"
-local gzip = require "su.formats.gzip"
-local sitemap_entries = require "su.extract.sitemap_entries"
+local dates = require "su.sitemap.dates"
+local gzip = require "su.util.gzip"
+local sitemap_entries = require "su.sitemap.entries"
 
 local FRAMES = {
   { "<urlset>", "</urlset>" },

@@ -118,23 +118,19 @@ function Client:prepare(endpoint, params, asked)
   return self.plain_templates[endpoint]
 end
 
---- Adds a request to a batch, as part of the job if the caller is in one.
+---@param run su.Run
+---@return su.Context?
+local function context_of(run)
+  local task = tasks.running()
+  return task and task.context or run.context
+end
+
 ---@param batch su.Batch
 ---@param template su.Template
 ---@param subject? string
 local function add(batch, template, subject)
-  local task, job = tasks.running(), batch.client.run.job
-  local owner = task and task.context or job --[[@as su.Visit|su.Job?]]
-  local scope = owner and not template.problem and not template.endpoint.free and owner:scope()
-  batch:add(template, subject, scope and scope:ref(batch, template, subject or "") or nil)
-end
-
---- A lone request waits out pauses only for a handler, or for a job that has not given up on one yet.
----@param run su.Run
----@return boolean
-local function is_patient(run)
-  local task, kept = tasks.running(), run.job and run.job.kept
-  return task ~= nil and task.context ~= nil or kept ~= nil and kept.durable and not run.outage
+  local context = not template.problem and context_of(batch.client.run)
+  batch:add(template, subject, context and context:ref(batch, template, subject) or nil)
 end
 
 ---@param client su.Client
@@ -152,7 +148,8 @@ local function perform(client, endpoint, subject, params, asked)
   if template.endpoint.subject and type(subject) ~= "string" then
     options.misuse(("the %s must be a string, not %s"):format(template.endpoint.subject, messages.describe(subject)))
   end
-  local batch = Batch.new(client, is_patient(client.run))
+  local context = context_of(client.run)
+  local batch = Batch.new(client, context and context:is_patient())
   add(batch, template, subject)
   while true do
     local finished = batch:poll()

@@ -93,6 +93,12 @@ function errors.interrupts(err)
   return err.kind == "cancelled" or err.outage ~= nil or errors.stops_work(err.kind)
 end
 
+---@param err su.Error One that interrupts.
+---@return su.Stop
+function errors.stop_of(err)
+  return { kind = err.outage and "outage" or err.kind, err = err }
+end
+
 ---@param err su.Error
 ---@return string
 function Error.__tostring(err)

@@ -11,6 +11,15 @@ local html = { resolve = resolve }
 
 local MAX_MEGABYTES = 64
 
+---@class su.Node
+local Node = native.Node
+
+---Returns the product that the page is about, or nil if it is not about one.
+---@return su.Product?
+function Node:product()
+  return require("su.extract.product").read(self:document())
+end
+
 ---@class su.html.Options
 ---@field url string? the page's address, for links
 ---@field content_type string? the HTTP header, which may name a charset

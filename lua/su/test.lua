@@ -1,14 +1,13 @@
 --- su.test: runs a handler on a saved page, by the crawl's own code, with no network and no key.
 local Batch = require "su.request.batch"
-local Crawl = require "su.job.crawl"
-local Links = require "su.job.links"
+local Links = require "su.crawl.links"
+local Offline = require "su.test.offline"
 local Pages = require "su.test.pages"
 local Run = require "su.runtime.run"
-local Templates = require "su.job.templates"
-local Visit = require "su.job.visit"
+local Templates = require "su.crawl.templates"
+local Visit = require "su.crawl.visit"
 local json = require "su.json"
 local messages = require "su.util.messages"
-local offline = require "su.test.offline"
 local options = require "su.util.options"
 
 ---@class su.TestOptions: su.TestPage
@@ -54,29 +53,38 @@ local function script_of(recipe, args)
   end
   return function()
     local whole = type(recipe) == "function" and recipe_of(recipe) or options.merge({ start = {} }, recipe)
-    require("su.crawl").run(Run.current(), whole)
+    require("su.job.recipe").check_and_run(Run.current(), whole)
   end
 end
 
---- As much of a crawl as a visit uses.
 ---@param recipe su.Recipe
 ---@param client su.Client
----@param job su.Job
----@return any
-local function crawl_of(recipe, client, job)
-  local links, templates = Links.new(recipe), Templates.new(recipe, client, job)
-  return setmetatable({ recipe = recipe, client = client, job = job, links = links, templates = templates }, Crawl)
+---@param pages su.TestPages
+---@return su.VisitHost
+local function host_of(recipe, client, pages)
+  local function its_pages()
+    return pages
+  end
+  return {
+    recipe = recipe,
+    links = Links.new(recipe),
+    templates = Templates.new(recipe, client, {}),
+    line = function(_, record) return json.line(record) end,
+    scope = its_pages,
+    outer_context = its_pages,
+    on_requests = function() end,
+  }
 end
 
 --- The page, by way of a request, so that the recipe's `expect` checks it.
----@param crawl any
+---@param client su.Client
+---@param ref su.Ref
 ---@param visit su.Visit
----@param result su.Result
 ---@return su.Page
-local function page_for(crawl, visit, result)
-  local batch = Batch.new(crawl.client)
+local function page_for(client, ref, visit)
+  local batch = Batch.new(client)
   batch.on_page, batch.counts_failures = Visit.label, false
-  batch:add(crawl.templates:of(visit.link), visit.link.url, Pages.ref_to(result), visit)
+  batch:add(visit.crawl.templates:of(visit.link), visit.link.url, ref, visit)
   local request = assert(batch:poll())
   return request.page or error("the page would reach no handler: " .. tostring(request.err), 0)
 end
@@ -131,20 +139,21 @@ return function(recipe, given)
   end
   local link, result = read_page(given)
   local pages, args, visit = Pages.new(given.pages, given.job), given.args or {}, nil
-  offline.within(pages, { provider = given.provider }, function(job)
-    local unpack = table.unpack or unpack ---@diagnostic disable-line: deprecated
-    local found, client = offline.find_crawl(job, script_of(recipe, args), given.crawl or 1, unpack(args))
+  Offline.within(given, pages, function(offline)
+    local script = script_of(recipe, args)
+    offline:find_crawl(pages, function()
+      script((table.unpack or unpack)(args)) ---@diagnostic disable-line: deprecated
+    end)
+    local found, client = offline.recipe, offline.client
     if not (found and client) then
       local which = given.crawl and "the crawl " .. messages.describe(given.crawl) or "su.crawl"
       return options.misuse(("%s ended without %s"):format(tostring(recipe), which))
     end
-    local crawl = crawl_of(found, client, job)
-    crawl:check(link)
-    local claim = { page = "", spec = Links.encode(link) } ---@type any
-    visit = Visit.new(crawl, claim, false)
-    visit.scope = job.scope
-    offline.call(visit, function()
-      local page = page_for(crawl, visit, result) --[[@as su.CrawlPage]]
+    local host = host_of(found, client, pages)
+    host.templates:check(link)
+    visit = Visit.new(host, { key = "", page = "", spec = Links.encode(link) }, "drop")
+    Offline.call(visit, function()
+      local page = page_for(client, pages:ref_to(result), visit) --[[@as su.CrawlPage]]
       if visit:receive(page) then
         found.handlers[link.handler or "start"](page)
       end

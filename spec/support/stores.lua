@@ -7,10 +7,11 @@ local Worker = {}
 Worker.__index = Worker
 
 function stores.join(url)
-  local store = require("su.job.store").open(url)
+  local store = require("su.store.redis.store").open(url)
   store:join()
+  store:enter(1)
   table.insert(joined, store)
-  return setmetatable({ store = store }, Worker)
+  return setmetatable({ store = store, frontier = require("su.store.redis.frontier").open(store, 1) }, Worker)
 end
 
 function stores.close_all()
@@ -21,11 +22,11 @@ end
 
 -- One step of crawl 1. `fields` are those of its work that are not empty.
 function Worker:step(fields)
-  local work = require("su.job.store").no_work()
+  local work = require("su.store.store").no_work()
   for name, value in pairs(fields or {}) do
     work[name] = value
   end
-  return self.store:sync(1, work)
+  return self.frontier:step(work)
 end
 
 local offered = 0
@@ -36,7 +37,7 @@ function stores.offers(site, count, offers)
   for index = 1, count do
     offered = offered + 1
     local key = ("%032x"):format(offered)
-    table.insert(offers, { key = key, page = key, tag = "", site = site, spec = site .. index })
+    table.insert(offers, { key = key, page = key, mark = "", site = site, spec = site .. index })
   end
   return offers
 end
@@ -53,7 +54,8 @@ end
 function stores.outcomes(step, record)
   local outcomes = {}
   for index, claim in ipairs(step.claims) do
-    outcomes[index] = { ticket = claim.ticket, records = { record or claim.spec .. "\n" }, links = {}, refs = {} }
+    local records = { record or claim.spec .. "\n" }
+    outcomes[index] = { claim = claim, records = records, links = {}, refs = {}, fate = "drop" }
   end
   return outcomes
 end
@@ -67,9 +69,11 @@ function stores.noise(bytes)
   return table.concat(parts) .. "\n"
 end
 
-function Worker:records()
+function Worker:records(of_failures)
   local parts = {}
-  self.store:all_records(function(lines) table.insert(parts, lines) end)
+  self.store:export {
+    import = function(_, lines, failed) parts[#parts + 1] = not failed == not of_failures and lines or nil end,
+  }
   return table.concat(parts)
 end
 

@@ -1,5 +1,5 @@
 -- Writes outputs with no job, and reads them back with other people's code.
-local Destination = require "su.formats.destination"
+local Output = require "su.formats.output"
 local json = require "su.json"
 local scheduler = require "su.runtime.scheduler"
 local system = require "spec.support.system"
@@ -8,20 +8,20 @@ local tables = {}
 
 -- Returns the file's path, and what the run would say.
 function tables.write(name, records, columns, input_columns)
-  local destination, said = Destination.open(system.path(name)), {}
+  local output, said = Output.new(system.path(name)), {}
   local host = scheduler.host
   scheduler.host = { report = function(message) table.insert(said, message) end }
-  destination.columns, destination.input_columns = columns, input_columns
   local fine, problem = pcall(function()
+    output:open()
     for _, record in ipairs(records) do
-      destination.journal:append { type(record) == "string" and record or destination:line(record) }
+      output:write { type(record) == "string" and record or output:line(record) }
     end
-    destination:render()
+    output:publish { first = columns, input = input_columns }
   end)
   scheduler.host = host
-  destination:close(false)
+  output:close()
   assert(fine, problem)
-  return destination.path, table.concat(said, "\n")
+  return output.path, table.concat(said, "\n")
 end
 
 -- For each file: its `rows`, with the header first, and what else read_tables.py tells of it.

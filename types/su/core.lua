@@ -26,6 +26,7 @@
 ---@field http2_above? integer
 ---@field takes_slot boolean
 ---@field may_be_blocked? boolean Another route is left, so a block says nothing of its site.
+---@field acts? boolean
 ---@field needs_lease? boolean
 ---@field ceiling? integer
 ---@field per_site? integer
@@ -64,10 +65,12 @@
 ---@field route? string
 ---@field params? table If a policy has changed them.
 ---@field unchanged? boolean It is the last round's, and the site has said 304.
----@field lastmod? string That of its sitemap, and
----@field fetched? number when it was fetched for that.
----@field serial? integer Its place in the inbox.
----@field label? string Of one that was read from there.
+---@field lastmod? string That of its sitemap.
+---@field fetched? number When it came, as from os.time.
+---@field concurrency_limit? integer By the API's headers, as is the next.
+---@field concurrency_remaining? integer
+---@field log_position? integer Where its job's log has it.
+---@field log_size? integer
 
 --- The last failure of a pause.
 ---@class su.Pause
@@ -98,14 +101,11 @@
 ---@field start fun(): su.Engine
 ---@field open_account fun(engine: su.Engine, setup: table, backend: string|lightuserdata): lightuserdata
 ---@field account_state fun(engine: su.Engine, account: lightuserdata): su.AccountState
----@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, inbox?: lightuserdata, label?: string, patient_since?: number, variant?: integer, repeated?: boolean): lightuserdata
+---@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, log?: su.native.log.Log, label?: string, patient_since?: number, variant?: integer, repeated?: boolean): lightuserdata
+---@field FAILURES_TO_PAUSE integer
 ---@field withdraw fun(engine: su.Engine, attempt: lightuserdata)
----@field new_inbox fun(engine: su.Engine): lightuserdata
----@field start_inbox fun(engine: su.Engine, inbox: lightuserdata, path: string, other_path: string, first_serial: number): true?, string?
----@field stop_inbox fun(engine: su.Engine, inbox: lightuserdata)
----@field release_inbox fun(engine: su.Engine, inbox: lightuserdata, serial: number)
----@field watch_handler fun(engine: su.Engine, inbox: lightuserdata, key?: string)
----@field read_inbox fun(bytes: string): su.Answer[], string?
+---@field new_watchdog fun(engine: su.Engine): lightuserdata
+---@field watch_handler fun(engine: su.Engine, watchdog: lightuserdata, path: string, key?: string)
 ---@field outline fun(body: string, most_text: integer): string?, integer, integer
 ---@field header fun(head: string, name?: string): string?
 ---@field location fun(head: string, url: string): string? Where the Location header leads, unless it is malformed.

@@ -1,6 +1,7 @@
 /* The few file calls that Lua's io library lacks. Failures return nil and a message. */
 #include "util/lua_api.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -182,19 +183,42 @@ static int examine(lua_State *L) {
     return 4;
 }
 
-/* Makes those above it too. */
+/* mkdir(path, is_private?) makes those above it too, and those are never private. */
 static int make_folder(lua_State *L) {
     size_t size;
     const char *path = luaL_checklstring(L, 1, &size);
+    mode_t mode = lua_toboolean(L, 2) ? 0700 : 0777;
     for (size_t end = 1; end <= size; end++) {
         if (end < size && path[end] != '/')
             continue;
         lua_settop(L, 1);
         lua_pushlstring(L, path, end);
-        if (mkdir(lua_tostring(L, 2), 0777) != 0 && errno != EEXIST)
+        if (mkdir(lua_tostring(L, 2), end == size ? mode : 0777) != 0 && errno != EEXIST)
             return luaL_fileresult(L, false, lua_tostring(L, 2));
     }
     return luaL_fileresult(L, true, NULL);
+}
+
+/* The names in a folder, with "." and ".."; none if it cannot be read. */
+static int list_folder(lua_State *L) {
+    struct dirent **entries = NULL;
+    const char *path = luaL_checkstring(L, 1);
+    lua_newtable(L);
+    int count = scandir(path, &entries, NULL, NULL);
+    for (int index = 0; index < count; index++) {
+        lua_pushstring(L, entries[index]->d_name);
+        lua_rawseti(L, -2, index + 1);
+        free(entries[index]);
+    }
+    free((void *)entries);
+    return 1;
+}
+
+/* may(path, "read" or "write") */
+static int may(lua_State *L) {
+    int mode = luaL_checkstring(L, 2)[0] == 'w' ? W_OK : R_OK;
+    lua_pushboolean(L, access(luaL_checkstring(L, 1), mode) == 0);
+    return 1;
 }
 
 /* The width of the terminal, or nil if the file is none. */
@@ -220,6 +244,8 @@ SU_EXPORT int luaopen_su_native_os(lua_State *L) {
                                          {"skim_line", skim_line},
                                          {"stat", examine},
                                          {"mkdir", make_folder},
+                                         {"list", list_folder},
+                                         {"may", may},
                                          {"terminal_width", terminal_width},
                                          {NULL, NULL}};
     lua_newtable(L);

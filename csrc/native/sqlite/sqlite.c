@@ -151,18 +151,20 @@ static int database_close(lua_State *L) {
     return 0;
 }
 
-/* open(path, name?) */
+/* open(path, name?, is_uri?) */
 static int open_database(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
     const char *name = luaL_optstring(L, 2, path);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (lua_toboolean(L, 3))
+        flags |= SQLITE_OPEN_URI;
     struct connection *connection = su_new_object(L, DATABASE_TYPE, sizeof *connection);
     sqlite3 **slot = &connection->database;
     lua_newtable(L);
     lua_pushstring(L, name);
     lua_rawseti(L, -2, NAME);
     lua_setuservalue(L, -2);
-    if (sqlite3_open_v2(path, slot, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL) !=
-        SQLITE_OK)
+    if (sqlite3_open_v2(path, slot, flags, NULL) != SQLITE_OK)
         return luaL_error(L, "%s", sqlite3_errmsg(*slot));
     sqlite3_busy_timeout(*slot, BUSY_MILLISECONDS);
     return 1;

@@ -1,4 +1,4 @@
-/* su.native.zstd: compresses the pages of jobs and of the cache. */
+/* su.native.zstd: compresses the pages of jobs and of the cache, each with a checksum. */
 #include "util/lua_api.h"
 
 #include <stdlib.h>
@@ -59,7 +59,9 @@ static int pack(lua_State *L) {
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);
     struct workspace *workspace = prepare(L, ZSTD_compressBound(size));
-    size_t length = ZSTD_compressCCtx(workspace->packer, workspace->buffer, workspace->capacity, text, size, LEVEL);
+    ZSTD_CCtx_setParameter(workspace->packer, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(workspace->packer, ZSTD_c_checksumFlag, 1);
+    size_t length = ZSTD_compress2(workspace->packer, workspace->buffer, workspace->capacity, text, size);
     if (ZSTD_isError(length))
         return luaL_error(L, "%s", ZSTD_getErrorName(length));
     return push_buffer(L, workspace, length);
@@ -78,9 +80,21 @@ static int unpack(lua_State *L) {
     return push_buffer(L, workspace, length);
 }
 
+/* frame_size(bytes, offset) returns the size of the frame that starts there, or nothing if there is no whole one. */
+static int frame_size(lua_State *L) {
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    size_t offset = (size_t)luaL_checkinteger(L, 2);
+    size_t length = offset < size ? ZSTD_findFrameCompressedSize(bytes + offset, size - offset) : 0;
+    if (length == 0 || ZSTD_isError(length))
+        return 0;
+    lua_pushinteger(L, (lua_Integer)length);
+    return 1;
+}
+
 SU_EXPORT int luaopen_su_native_zstd(lua_State *L) {
     static const luaL_Reg methods[] = {{"__gc", close_workspace}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"pack", pack}, {"unpack", unpack}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"pack", pack}, {"unpack", unpack}, {"frame_size", frame_size}, {NULL, NULL}};
     su_define_type(L, WORKSPACE_TYPE, methods);
     lua_newtable(L);
     su_new_object(L, WORKSPACE_TYPE, sizeof(struct workspace));

@@ -1,12 +1,12 @@
 --- su-lua diff: the rows that were added, removed or changed between two outputs.
 local Comparison = require "su.diff.comparison"
-local Destination = require "su.formats.destination"
-local Exported = require "su.job.output.exported"
+local Output = require "su.formats.output"
 local Side = require "su.diff.side"
 local messages = require "su.util.messages"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
+local place = require "su.job.place"
 local scheduler = require "su.runtime.scheduler"
 
 local command = {}
@@ -45,31 +45,26 @@ local function check_output(args)
       options.misuse("the output would overwrite " .. input)
     end
   end
-  if native.stat(Destination.job_path(args.output)) or size > 0 and not is_a_diff(args.output) then
+  if place.has_job(place.beside(args.output)) or size > 0 and not is_a_diff(args.output) then
     options.misuse(("%s exists and is not a diff. Choose another output, or remove it."):format(args.output))
   end
 end
 
 ---@param comparison su.diff.Comparison
----@param destination su.Destination
-local function write(comparison, destination)
-  if destination.path then
-    destination:start_anew()
-  end
+---@param output su.Output
+local function write(comparison, output)
+  output:open()
   local lines, bytes = {}, 0
   comparison:each(function(record)
-    lines[#lines + 1] = destination:line(record)
+    lines[#lines + 1] = output:line(record)
     bytes = bytes + #lines[#lines]
     if bytes >= BATCH_BYTES then
-      destination.journal:append(lines)
+      output:write(lines)
       lines, bytes = {}, 0
     end
   end)
-  destination.journal:append(lines)
-  if destination.path then
-    destination.columns = comparison:first_columns()
-    Exported.complete(destination)
-  end
+  output:write(lines)
+  output:publish { first = comparison:first_columns() }
 end
 
 ---@param counts table<string, integer>
@@ -94,9 +89,9 @@ function command.run(args)
     check_output(args)
     local wish = { keys = args.key[1] and args.key or { "url" }, ignored = args.ignore, sheet = args.sheet }
     local comparison = Comparison.open(args.old, args.new, wish)
-    local destination = Destination.open(args.output)
-    local fine, problem = pcall(write, comparison, destination)
-    destination:close(false)
+    local output = Output.new(args.output)
+    local fine, problem = pcall(write, comparison, output)
+    output:close()
     comparison:close()
     if not fine then
       error(problem, 0)

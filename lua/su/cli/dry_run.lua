@@ -1,5 +1,5 @@
 --- `fetch --dry-run`: how many URLs there are, and what they can cost.
-local Feeder = require "su.job.feeder"
+local Feeder = require "su.crawl.feeder"
 local Learner = require "su.routes.learner"
 local Recent = require "su.util.recent"
 local identity = require "su.request.identity"
@@ -66,7 +66,7 @@ end
 ---@param sources function|string[]
 ---@param client su.Client
 return function(sources, client)
-  local seen, template_for = require("su.job.counts").open(), templates_of(client)
+  local seen, template_for = require("su.util.counts").open(), templates_of(client)
   local count, repeats, bad, least, dearest, most = 0, 0, 0, 0, 0, 0
   for source in Feeder.iterator_of(sources) do
     local link = Feeder.link_of(source)

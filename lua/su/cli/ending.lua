@@ -1,5 +1,6 @@
 --- Runs a script to its ending, whichever that is, and then waits for the answers that a job or a cache can keep.
 local Account = require "su.request.account"
+local Job = require "su.job.job"
 local Progress = require "su.cli.progress"
 local core = require "su.core"
 local events = require "su.runtime.events"
@@ -22,7 +23,7 @@ local GRACE_SECONDS = 1
 local function watch_for_interrupt(run, process, main)
   local listener = { background = true }
   function listener.notify()
-    run.interrupted = true
+    run:interrupt()
     for _, account in pairs(Account.all) do
       account:notify()
     end
@@ -35,8 +36,8 @@ end
 ---@param idle_for number
 ---@return boolean
 local function must_wait_for_crawl(run, idle_for)
-  for crawl in pairs(run.crawls) do
-    if idle_for < GRACE_SECONDS or not (crawl.job.kept or {}).durable then
+  for crawl in pairs(Job.running_crawls(run)) do
+    if idle_for < GRACE_SECONDS or not crawl.job.store.lasts then
       return true
     end
   end
@@ -106,7 +107,7 @@ function ending.run(run, process, work)
   if status ~= outcome.DONE then
     code = code or status
   end
-  local ran_to_end = over and not run.interrupted and not next(run.crawls)
+  local ran_to_end = over and not run.interrupted and not next(Job.running_crawls(run))
   outcome.of(function()
     process.halt()
     last_answers.await(Account.all, not process.was_signalled() and "; Ctrl-C twice quits")

@@ -1,5 +1,5 @@
 --- What `show` and `shell` say about a page or a failure.
-local age = require "su.job.age"
+local age = require "su.util.age"
 local json = require "su.json"
 local messages = require "su.util.messages"
 local saved = require "su.request.saved"
@@ -42,10 +42,8 @@ end
 function facts.of_found(found, others, url)
   local result = found.result --[[@as su.Result]]
   local page = saved.page(result, found.link and found.link.url or url)
-  page.request_id = page.request_id or (found.record or {}).request_id
   local known = { facts.of_page(page, not result.answer.credits) }
-  known[#known + 1] = found.stored and age.describe(os.time() - found.stored) .. " old"
-  known[#known + 1] = found.stored_after and ("at most %s old"):format(age.describe(os.time() - found.stored_after))
+  known[#known + 1] = result.answer.fetched and age.describe(os.time() - result.answer.fetched) .. " old"
   known[#known + 1] = found.is_earlier and "from the last whole round" or nil
   local lines = { table.concat(known, ", ") }
   local failure = found.failure or result.err

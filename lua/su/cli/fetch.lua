@@ -1,17 +1,18 @@
 --- su-lua fetch: a crawl with one handler, which writes each page, or fields of it.
 local Account = require "su.request.account"
 local Client = require "su.client"
-local Feeder = require "su.job.feeder"
+local Feeder = require "su.crawl.feeder"
 local flags = require "su.cli.flags"
-local input = require "su.job.input"
+local input = require "su.crawl.input"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local outcome = require "su.cli.outcome"
+local recipes = require "su.job.recipe"
 local records = require "su.cli.records"
 local scheduler = require "su.runtime.scheduler"
 local session = require "su.cli.session"
 local messages = require "su.util.messages"
-local su = require "su"
+local stores = require "su.store.store"
 
 local command = {}
 
@@ -45,7 +46,7 @@ end
 
 ---@param args table
 local function check_files(args)
-  if not args.input and not args.url[1] and not args.store then
+  if not args.input and not args.url[1] and not stores.is_url(args.store) then
     options.misuse("give URLs, or a list of them with -i FILE")
   elseif not args.input and (args.url_template or args.sheet or args.param_column[1]) then
     options.misuse("--url-template, --sheet and --param-column are for the columns of -i FILE")
@@ -58,13 +59,24 @@ local function check_files(args)
   end
 end
 
+--- A worker that only helps makes the records that the job has. Whatever keeps it from seeing the job shows later.
+---@param args table
+local function adopt_fields(args)
+  pcall(require("su.job.reader").with, nil, args.store, function(reader)
+    records.adopt(args, require("su.json").decode(reader.store:note("recipe") or "[]"))
+  end)
+end
+
 ---@param args table
 ---@param process su.Process
 ---@return integer
 function command.run(args, process)
   return outcome.of(function()
     check_files(args)
-    local run = flags.start_run(args, process)
+    if not (args.input or args.url[1] or args.select[1] or args.extract) then
+      adopt_fields(args)
+    end
+    local run = flags.start_run(args, process, { command = "fetch", recipe = records.words(args) })
     local client = Client.new(run, { key = args.dry_run and "never-sent" or nil })
     local template = client:prepare("fetch")
     if template.problem then
@@ -78,11 +90,9 @@ function command.run(args, process)
     Account.of(client.settings) -- the engine starts OpenSSL while the files are being opened
     local sources = open_sources(args)
     client:cache()
-    -- Fields are derived from the pages, so that job keeps those, as a script's does.
-    local kind = { command = "fetch", is_fetch = not fields, writer = fields and "fetch with --select or --extract" }
-    return session.run(run, args, process, kind, function()
-      su.crawl(options.merge(recipe, { name = "fetch", client = client, start = sources }))
-      for _, warning in ipairs(fields and not run.mistake and fields:warnings() or {}) do
+    return session.run(run, args, process, function()
+      recipes.run(run, options.merge(recipe, { name = "fetch", client = client, start = sources }))
+      for _, warning in ipairs(fields and not run.stops.mistake and fields:warnings() or {}) do
         scheduler.report(messages.printable(warning))
       end
     end)

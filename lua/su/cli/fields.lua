@@ -1,5 +1,4 @@
 --- What `fetch --select` and `--extract` write in place of a page's body.
-local Mistakes = require "su.job.mistakes"
 local json = require "su.json"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
@@ -42,7 +41,7 @@ local function read_selection(text)
   if not valid then
     options.misuse(("--select %s: %s"):format(field, problem))
   end
-  return { name = "--select " .. field, wrongs = Mistakes.FIRST_PAGES, field = field, css = css, attribute = attribute }
+  return { name = "--select " .. field, is_field = true, field = field, css = css, attribute = attribute }
 end
 
 ---@param selects string[]

@@ -42,13 +42,15 @@ local GROUPS = {
   },
   output = {
     { "-o --output", "FILE", "A .jsonl, .jsonl.gz, .json, .csv, .xlsx or .db file, or FOLDER/ (default: print)." },
-    { "--store", "URL", "The job's state: a file (default: beside the output), or redis://HOST:PORT#JOB." },
+    { "--store", "URL", "The job: a folder (default: beside the output), or redis://HOST:PORT#JOB." },
   },
   job = {
     { "--fresh", nil, "Buy everything again; the output and its job go when the first new page comes." },
     { "--refresh", "AGE", "Start a new round if the finished job is older than this: 90s, 20h, 7d." },
     { "--max-pages", "N", "Stop after so many pages, to try a job out; the next run goes on." },
     { "--keep-going", nil, "Go on buying although a handler or a --select fails on the first pages." },
+    { "--keep-pages", nil, "Keep each page, so that a change costs nothing (default, except in Redis)." },
+    { "--no-keep-pages", nil, "Drop each page once its record is made, to save disk space." },
     { "--replay", nil, "Run the handlers over the kept pages and write the output anew; buys nothing." },
     { "--retry-failed", nil, "Try failures again; billed ones only if the parameters have changed." },
     { "--refetch-failed", nil, "Buy every failure again, billed ones and those of handlers too." },
@@ -156,12 +158,29 @@ local function start_simulator(args, process)
   }
 end
 
+---@param args table
+---@return su.JobOptions
+local function job_flags(args)
+  if args.keep_pages and args.no_keep_pages then
+    misuse("give --keep-pages or --no-keep-pages, and not both")
+  end
+  local given = { refresh = args.refresh and require("su.util.age").read(args.refresh) }
+  for _, name in ipairs { "output", "store", "fresh", "replay", "retry_failed", "refetch_failed", "keep_going" } do
+    given[name] = args[name]
+  end
+  if args.keep_pages or args.no_keep_pages then
+    given.keep_pages = args.keep_pages == true
+  end
+  return given
+end
+
 --- Enters a run in which the flags are the defaults of every client.
 ---@param args table
 ---@param process su.Process
+---@param kind? su.JobOptions What the command says of its job, beside the flags.
 ---@return su.Run
-function flags.start_run(args, process)
-  local settings = require "su.request.settings"
+function flags.start_run(args, process, kind)
+  local options, settings = require "su.util.options", require "su.request.settings"
   args.provider = flags.provider_named(args.provider)
   ---@type table<string, any>
   local defaults = {
@@ -189,21 +208,23 @@ function flags.start_run(args, process)
     misuse("--http takes 1.1 or 2")
   end
   settings.check(defaults)
-  local run = require("su.runtime.run").new(defaults)
-  run.budget = defaults.max_credits and require("su.request.budget").new(defaults.max_credits)
-  run.simulator = args.sim and start_simulator(args, process)
-  run.replay = args.replay
-  run.refresh = args.refresh and require("su.job.age").read(args.refresh)
-  run.keep_going = args.keep_going
-  run.max_pages = tonumber(args.max_pages) or args.max_pages
-  require("su.util.options").check("su-lua", { max_pages = run.max_pages }, { max_pages = "count" })
-  run.log = (args.verbose or args.log) and require("su.cli.log").open(args.verbose, args.log)
+  local max_pages = tonumber(args.max_pages) or args.max_pages
+  options.check("su-lua", { max_pages = max_pages }, { max_pages = "count" })
+  local run = require("su.runtime.run").new {
+    defaults = defaults,
+    job_flags = options.merge(job_flags(args), kind),
+    replay = args.replay,
+    max_pages = max_pages,
+    budget = defaults.max_credits and require("su.request.budget").new(defaults.max_credits),
+    simulator = args.sim and start_simulator(args, process),
+    log = (args.verbose or args.log) and require("su.cli.log").open(args.verbose, args.log),
+  }
   run:enter() -- before the policy is loaded, since it may make clients
   if args.policy then
     defaults.retry = load_policy(args.policy)
   end
   if (defaults.gate or ""):find("://") then
-    require("su.util.redis").connect(defaults.gate):check_access()
+    require("su.runtime.redis").connect(defaults.gate):check_access()
   end
   return run
 end

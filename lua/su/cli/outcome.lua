@@ -22,6 +22,10 @@ function outcome.explain(problem)
   return { code = outcome.SCRIPT_ERROR, message = message }
 end
 
+--- What has ended a run, such as a full disk, is likely to come again when its job is closed.
+---@type string?
+local last_reported
+
 --- Runs `work`, which may return an exit code, and reports it if it raises.
 ---@param work fun(): integer?
 ---@return integer
@@ -32,7 +36,10 @@ function outcome.of(work)
   end
   ---@type any
   local explained = type(result) == "table" and result or { code = outcome.SCRIPT_ERROR, message = tostring(result) }
-  require("su.runtime.scheduler").report(messages.printable_lines(explained.message))
+  if explained.message ~= last_reported then
+    last_reported = explained.message
+    require("su.runtime.scheduler").report(messages.printable_lines(explained.message))
+  end
   return explained.code
 end
 

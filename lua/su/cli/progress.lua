@@ -1,5 +1,6 @@
 --- Shows how a run is going: a live line on a terminal, a plain one now and then elsewhere.
 local Account = require "su.request.account"
+local Job = require "su.job.job"
 local core = require "su.core"
 local events = require "su.runtime.events"
 local messages = require "su.util.messages"
@@ -88,7 +89,11 @@ end
 function Progress:line(sample)
   local first = self.recent[1]
   local rate = (sample.done - first.done) / math.max(sample.at - first.at, SAMPLE_SECONDS)
-  local left = self.run.latest_crawl and self.run.latest_crawl:pages_left()
+  local left
+  for crawl in pairs(Job.running_crawls(self.run)) do
+    local own = crawl:pages_left()
+    left = own and own + (left or 0) or left
+  end
   local waiting_for = Progress.waiting_for()
   if waiting_for then
     return ("%d done, %d failed, %d/%d slots, waiting for %s"):format(

@@ -1,5 +1,5 @@
 --- The records of `su-lua fetch`.
-local collector = require "su.cli.collector"
+local json = require "su.json"
 local options = require "su.util.options"
 local page_record = require "su.formats.page_record"
 local su = require "su"
@@ -17,14 +17,15 @@ local OWN_FIELDS = {
 ---@param record table
 ---@param columns? table
 ---@param taken table<string, boolean>
-local function emit(record, columns, taken)
+---@return table record
+local function add_columns(record, columns, taken)
   for name, value in pairs(columns or NO_COLUMNS) do
     while taken[name] or record[name] ~= nil do
       name = "input_" .. name
     end
     record[name] = value
   end
-  su.emit(record)
+  return record
 end
 
 ---@param page su.CrawlPage
@@ -62,6 +63,27 @@ local function of_failure(err, link, is_brief)
   return { url = link.url, ok = false, attempts = err.attempts, route = err.route, error = details }
 end
 
+--- The words of the command that say what its records have.
+---@param args table
+---@return string[]
+function records.words(args)
+  local words = { "fetch" }
+  for _, selection in ipairs(args.select) do
+    table.move({ "--select", selection }, 1, 2, #words + 1, words)
+  end
+  return table.move({ "--extract", (args.extract or ""):lower() }, 1, args.extract and 2 or 0, #words + 1, words)
+end
+
+--- Gives the arguments what such words say.
+---@param args table
+---@param words string[]
+function records.adopt(args, words)
+  for index = 2, #words, 2 do
+    args.select[#args.select + 1] = words[index] == "--select" and words[index + 1] or nil
+    args.extract = words[index] == "--extract" and words[index + 1] or args.extract
+  end
+end
+
 --- The part of fetch's recipe that writes its records.
 ---@param args table
 ---@param template su.Template
@@ -79,8 +101,6 @@ function records.recipe(args, template)
       table.insert(recipe.columns, name)
     end
     table.insert(recipe.columns, "ok")
-  else
-    collector.start()
   end
 
   function recipe.handlers.start(page)
@@ -88,14 +108,21 @@ function records.recipe(args, template)
     if fields then
       record.body, record.content_type = nil, nil
       fields:fill(page, record)
-    else
-      collector.note_page(#page.body)
     end
-    emit(fields and record or page_record.mark(record), page.data, taken)
+    su.emit(add_columns(fields and record or page_record.mark(record), page.data, taken))
   end
 
   function recipe.on_error(err, link)
-    emit(of_failure(err, link, fields ~= nil), link.data, taken)
+    su.emit(add_columns(of_failure(err, link, fields ~= nil), link.data, taken))
+  end
+
+  function recipe.adapt(line, old, new)
+    local record = json.decode(line)
+    for name in pairs(add_columns({}, old.data, taken)) do
+      record[name], record[name .. "_encoding"] = nil, nil
+    end
+    record.url = new.url
+    return json.line(add_columns(record, new.data, taken))
   end
 
   return recipe, fields

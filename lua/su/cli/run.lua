@@ -64,8 +64,8 @@ function command.run(args, process)
     -- A recipe's own modules lie beside it.
     package.path = (args.script:match("^(.*/)") or "./") .. "?.lua;" .. package.path
     rawset(_G, "arg", options.merge(args.args, { [0] = args.script }))
-    local run = flags.start_run(args, process)
-    return session.run(run, args, process, { command = digest_of(args) }, function()
+    local run = flags.start_run(args, process, { command = digest_of(args) })
+    return session.run(run, args, process, function()
       script(table.unpack(args.args))
     end)
   end)

@@ -18,7 +18,7 @@ local session = {}
 ---@return integer? code If one could not be completed.
 local function close_jobs(run, finished)
   local code
-  for job in pairs(options.merge(run.jobs)) do
+  for job in pairs(Job.all(run)) do
     local status = outcome.of(function()
       job:close(finished)
     end)
@@ -35,11 +35,11 @@ end
 local function code_of_finished(job, failures)
   if tasks.unobserved_failures > 0 then
     return outcome.SCRIPT_ERROR
-  elseif job.run.outage or job.run.input_unread or job.run.mistake then
+  elseif job.run.stops.outage or job.run.stops.input or job.run.stops.mistake then
     return outcome.STOPPED
   end
   local code = outcome.of_failures(failures)
-  if code == outcome.DONE and job.pages_missing > 0 then
+  if code == outcome.DONE and job.missing > 0 then
     return outcome.SOME_FAILED
   end
   return code
@@ -48,36 +48,30 @@ end
 ---@param run su.Run
 ---@param args table
 ---@param process su.Process
----@param kind su.JobOptions What the command says of its job, beside the flags.
 ---@param work fun()
 ---@return integer exit_code
-function session.run(run, args, process, kind, work)
+function session.run(run, args, process, work)
   if args.report then
     options.open(args.report, "a", "cannot write"):close()
   end
-  local has_place = args.output or args.store or kind.command == "fetch" -- else its recipes may name their own
-  local job = Job.open(run, options.merge(kind, {
-    output = args.output,
-    store = args.store,
-    fresh = args.fresh,
-    replay = args.replay,
-    refresh = has_place and run.refresh or nil,
-    retry_failed = args.retry_failed,
-    refetch_failed = args.refetch_failed,
-  }))
-  run.job = job
+  local given = options.merge(run.job_flags)
+  if not (given.output or given.store or given.recipe) then
+    given.refresh = nil -- it is for the jobs that the script's recipes name
+  end
+  local job = Job.open(run, given)
+  run:set_context(job)
   totals.start()
   local progress = Progress.start(run, args.quiet, args.output ~= nil or args.store ~= nil)
   local code, finished = ending.run(run, process, work)
   progress:stop()
   code = close_jobs(run, finished and tasks.unobserved_failures == 0) or code
-  local failures = options.merge(counters.failures, job.failures)
+  local failures = options.merge(counters.failures, job.report.failures)
   if process.was_signalled() then
     code = outcome.INTERRUPTED
   end
   code = code or code_of_finished(job, failures)
 
-  for _, warning in ipairs(summary.warnings(job)) do
+  for _, warning in ipairs(summary.warnings(job, code)) do
     scheduler.report(warning)
   end
   local facts = summary.gather(job, progress, failures, code)

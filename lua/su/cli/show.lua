@@ -50,7 +50,7 @@ end
 ---@param page su.Page
 ---@return string
 local function for_terminal(page)
-  if require("su.formats.sniff").is_binary(page.body, page.content_type) then
+  if require("su.html.sniff").is_binary(page.body, page.content_type) then
     options.misuse("the page is not text; send it to a file with >")
   end
   return messages.printable_lines(page:text():gsub("\r\n", "\n"):gsub("\n$", "")) .. "\n"

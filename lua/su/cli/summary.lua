@@ -2,7 +2,7 @@
 local Progress = require "su.cli.progress"
 local Template = require "su.request.template"
 local outcome = require "su.cli.outcome"
-local age = require "su.job.age"
+local age = require "su.util.age"
 local counters = require "su.request.counters"
 local messages = require "su.util.messages"
 local site_table = require "su.cli.site_table"
@@ -64,39 +64,41 @@ end
 
 --- What the job could not do, or has left as it was. These are shown even with -q.
 ---@param job su.Job
+---@param code integer
 ---@return string[]
-function summary.warnings(job)
-  local lines = {}
-  if job.run.mistake then
-    table.insert(lines, messages.shorten(job.run.mistake, 500))
-    table.insert(lines, job.kept and job.kept.durable and MEND_AND_GO_ON or MEND)
+function summary.warnings(job, code)
+  if code == outcome.WRONG_USAGE and not job.report.status then
+    return {}
   end
-  if job.round and not job.is_whole and job.path then
-    table.insert(lines, ("%s stays as it was until the new round is whole"):format(job.path))
-  elseif job.was_whole and not (job.options.refresh or job.options.replay) then
-    table.insert(lines, OLD_DATA:format(job.path or "the job", age.describe(os.time() - job.started)))
+  local lines, stops, path, given = {}, job.run.stops, job.output.path, job.options
+  local stays = job.publisher.had_output and job.report.old_output_stays
+  if stops.mistake then
+    table.insert(lines, messages.shorten(stops.mistake.message, 500))
+    table.insert(lines, job.store and job.store.lasts and MEND_AND_GO_ON or MEND)
   end
-  if job.old_output_stays and job.had_output and not job.round then
-    table.insert(lines, ("%s stays as it was: %s"):format(job.destination.path, job.old_output_stays))
+  if job.was_whole and not (given.refresh or given.replay) then
+    table.insert(lines, OLD_DATA:format(path or "the job", age.describe(os.time() - job.rounds.round.started)))
   end
-  local outage = job.run.outage
+  if path and job.rounds.role == "refresh" then
+    table.insert(lines, ("%s stays as it was until the new round is whole"):format(path))
+  elseif stays then
+    table.insert(lines, ("%s stays as it was: %s"):format(path, stays))
+  end
+  local outage = stops.outage and stops.outage.err
   if outage then
     local what = outage.outage == "site" and Template.site_of(outage.url or "") or "the API"
     local text = ("gave up waiting for %s (%s: %s)"):format(what, outage.kind, outage.message)
     table.insert(lines, messages.shorten(messages.printable(text), 300))
   end
-  if job.run.input_unread then
+  if stops.input then
     table.insert(lines, "a worker stopped before it had read all its input; run it again, with a file of the same name")
   end
-  if job.pages_missing > 0 then
-    table.insert(lines, ("the replay lacks %s; go on without --replay"):format(counted(job.pages_missing, "page")))
+  if job.missing > 0 then
+    table.insert(lines, ("the replay lacks %s; go on without --replay"):format(counted(job.missing, "page")))
   end
-  if job.rows_edited > 0 then
-    table.insert(lines, "the records of " .. counted(job.rows_edited, "edited row") .. " keep their earlier columns")
-  end
-  if job.rows_without_page > 0 then
-    table.insert(lines, ("no record for %s: the su-lua that began the job did not keep the page"):format(
-      counted(job.rows_without_page, "repeated row")))
+  if job.edited > 0 then
+    table.insert(lines, ("the records of %s keep their earlier columns, since the job has not kept the pages"):format(
+      counted(job.edited, "edited row")))
   end
   return lines
 end
@@ -105,20 +107,21 @@ end
 ---@param code integer
 ---@return string?
 local function advice(job, code)
-  if job.run.mistake then
+  local given, stops = job.options, job.run.stops
+  if stops.mistake then
     return nil
   elseif code == outcome.STOPPED or code == outcome.INTERRUPTED then
     return "The same command goes on from here."
-  elseif job.run.is_cut_short then
+  elseif stops.max_pages then
     return "Without --max-pages, the same command goes on from here."
-  elseif job.round and job.is_whole then
-    return job.round:previous_output() and "The round before is in " .. job.round:previous_output() .. "."
-  elseif job.was_whole and job.options.refresh and not job.options.replay then
+  elseif job.publisher.previous then
+    return "The round before is in " .. job.publisher.previous .. "."
+  elseif job.was_whole and given.refresh and not given.replay then
     return ("This round is %s old; a new one starts at %s."):format(
-      age.describe(os.time() - job.started), age.describe(job.options.refresh))
-  elseif job.is_shared and not job.destination.path then
+      age.describe(os.time() - job.rounds.round.started), age.describe(given.refresh))
+  elseif not (job.store.folder or job.output.path) then
     return "su-lua export writes the job's output."
-  elseif job.resumed and counters.total.requests == 0 and code ~= outcome.WRONG_USAGE and not job.options.replay then
+  elseif job.is_resumed and counters.total.requests == 0 and code ~= outcome.WRONG_USAGE and not given.replay then
     return "Nothing was bought again: --retry-failed and --refetch-failed try failures, --fresh starts over."
   end
 end
@@ -130,15 +133,16 @@ end
 ---@return su.Summary
 function summary.gather(job, progress, failures, code)
   local lines = {}
-  local status, path = job.status, job.path
+  local status, path = job.report.status, job.output.path
   if counters.total.pages + counters.total.failed + counters.total.requests > 0 or status then
     lines[1] = spending(progress.seconds or 0)
   end
-  if status and (path or job.is_shared) and not (job.options.fresh and job.old_output_stays) then
-    local resumed = job.resumed and " (resumed)" or ""
-    table.insert(lines, ("%s: %s%s"):format(path or "the job", summary.counts(status), resumed))
+  if status and job.store.lasts and job.rounds.role ~= "fresh" then
+    local resumed = job.is_resumed and " (resumed)" or ""
+    local subject = job.rounds.role == "refresh" and "the new round" or path or "the job"
+    table.insert(lines, ("%s: %s%s"):format(subject, summary.counts(status), resumed))
     lines[#lines + 1] = advice(job, code)
-  elseif status and job.stopped and not path then
+  elseif status and job.stopped_by and not path then
     table.insert(lines, "The run stopped before the end of its input.")
   end
   return { lines = lines, groups = summary.groups(failures) }

@@ -1,6 +1,5 @@
 --- One of the two files: reads it and its job into the ledger, and knows its columns.
 local Columns = require "su.diff.columns"
-local Destination = require "su.formats.destination"
 local bookkeeping = require "su.diff.bookkeeping"
 local cell = require "su.formats.input.cell"
 local cells = require "su.diff.cells"
@@ -11,6 +10,7 @@ local names = require "su.formats.input.names"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local page_record = require "su.formats.page_record"
+local place = require "su.job.place"
 local rows = require "su.formats.rows"
 
 ---@class su.diff.Side
@@ -57,22 +57,23 @@ function Side.open_rows(path, sheet)
   return rows.open(Side.file_of(path), { sheet = sheet, typed = true, header = true })
 end
 
---- A script writes no record for a page that fails, so only its job knows of it.
+--- A script writes no record for a page that fails, so only its job knows of it. Another user's job is private.
 ---@private
 function Side:read_job()
-  local path = Destination.job_path(self.folder or self.path)
-  if native.stat(path) ~= "file" then
+  local output = self.folder or self.path
+  local path = place.beside(output)
+  if not (place.has_job(path) and native.may(path, "read")) then
     return
   end
-  local store = require("su.job.store").open(path)
-  self.job_status = store:status()
-  store:failures(function(failure)
-    local err = json.decode(failure.error)
-    if err.url then
-      self.ledger:add_job_failure(self.is_new, identity.of_url(err.url), err)
-    end
+  require("su.job.reader").with(output, path, function(reader)
+    reader:enter_current_round()
+    self.job_status = reader.store:status()
+    reader.store:failures(function(failure)
+      if failure.url then
+        self.ledger:add_job_failure(self.is_new, identity.of_url(failure.url), failure)
+      end
+    end)
   end)
-  store:close()
 end
 
 ---@private

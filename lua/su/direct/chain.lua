@@ -20,7 +20,7 @@ local MOST_VISITS = 3
 ---@field patient_since? number This and the rest are for core.submit.
 ---@field variant? integer
 ---@field repeated? boolean
----@field inbox? lightuserdata
+---@field log? su.native.log.Log
 ---@field label? string
 
 ---@class su.Chain: su.ChainOrder, su.Sender, su.Listener
@@ -72,8 +72,8 @@ function Chain:send(delay)
     url, spec.forward_to = settings.base_url .. present.path, present.origin .. present.path
   end
   self.handle = core.submit(self.account.engine, self.account.handle, events.expect(self), spec, url, present.site,
-    false, self.inbox, self.label, self.patient_since, self.variant, self.repeated)
-  self.inbox = nil -- it has no place for a final URL
+    false, self.log, self.label, self.patient_since, self.variant, self.repeated)
+  self.log = nil -- an entry of the log has no place for a final URL
 end
 
 ---@return su.Answer

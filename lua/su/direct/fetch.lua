@@ -44,15 +44,16 @@ end
 ---@param attempt su.Attempt
 ---@param url string
 ---@param site string
----@param inbox? lightuserdata
+---@param log? su.native.log.Log
 ---@param label? string
 ---@return su.Sender
-function fetch.start(attempt, url, site, inbox, label)
+function fetch.start(attempt, url, site, log, label)
   local template, owner = attempt.template, attempt.owner --[[@as su.Request]]
   local spec, first = template.spec, hop.new(url, site)
-  local earlier = owner.earlier
+  local older = owner.older
+  local patient_since, variant, is_repeat = owner:standing()
   first.method, first.body = spec.method, spec.body
-  first.headers = spec.headers .. (earlier and earlier.conditions or "")
+  first.headers = spec.headers .. (older and older.conditions or "")
   return Chain.start {
     account = attempt.account,
     settings = template.settings,
@@ -60,14 +61,14 @@ function fetch.start(attempt, url, site, inbox, label)
     hop = first,
     permit = template.settings.robots and permission.ask or nil,
     acts = template.acts,
-    patient_since = owner:patient_since(),
-    variant = owner.variant,
-    repeated = owner.repeated,
-    inbox = inbox,
+    patient_since = patient_since,
+    variant = variant,
+    repeated = is_repeat,
+    log = log,
     label = label,
     report = function(chain, answer)
-      if answer and earlier and answer.status == NOT_MODIFIED then
-        answer = options.merge(earlier.answer, { seconds = answer.seconds, serial = answer.serial, unchanged = true })
+      if answer and older and answer.status == NOT_MODIFIED then
+        answer = options.merge(older.answer, { seconds = answer.seconds, unchanged = true })
       elseif answer then
         complete(chain, answer)
       end

@@ -11,7 +11,7 @@ local MAX_OFFERS, MAX_SPECIFICATIONS = 1000, 10
 local FORMER_PRICES = { listprice = true, strikethroughprice = true, msrp = true, srp = true, regularprice = true }
 local UNAVAILABLE = { OutOfStock = true, SoldOut = true, Discontinued = true }
 
----@class su.Offer
+---@class su.ProductOffer
 ---@field item su.Item
 ---@field product su.Item the product or variant that it is for
 ---@field price su.DeclaredPrice?
@@ -67,7 +67,7 @@ end
 
 ---@param product su.Item
 ---@param subject su.Subject
----@param found su.Offer[]
+---@param found su.ProductOffer[]
 ---@param seen table<su.Item, true> references may form a loop
 local function collect(product, subject, found, seen)
   local function add(item)
@@ -91,7 +91,7 @@ local function collect(product, subject, found, seen)
 end
 
 ---Prefers an offer with a price; then one for the page's address, at the price that it shows, in stock, and new.
----@param offer su.Offer
+---@param offer su.ProductOffer
 ---@param subject su.Subject
 ---@param shown_price number?
 ---@return integer
@@ -109,7 +109,7 @@ end
 ---@param products su.Item[] one product, as often as the page describes it
 ---@param subject su.Subject
 ---@param shown_price number?
----@return su.Offer?
+---@return su.ProductOffer?
 function offers.choose(products, subject, shown_price)
   local found, seen = {}, {}
   for _, product in ipairs(products) do

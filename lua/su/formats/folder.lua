@@ -1,6 +1,8 @@
 --- Puts each record's body in a file of its own.
 local Journal = require "su.formats.journal"
 local core = require "su.core"
+local json = require "su.json"
+local native = require "su.native.os"
 local options = require "su.util.options"
 
 local folder = {}
@@ -10,6 +12,9 @@ local EXTENSIONS = {
   ["application/pdf"] = "pdf", ["image/png"] = "png", ["image/jpeg"] = "jpg", ["image/gif"] = "gif",
   ["image/webp"] = "webp", ["image/avif"] = "avif", ["image/svg+xml"] = "svg",
 }
+
+--- How the names that are made here end.
+local OWN_NAME = "%-" .. ("%x"):rep(12) .. "%.%w+$"
 
 --- How files start that are often labelled as the page which they were made from.
 local SIGNATURES = { png = "^\137PNG\r\n", jpg = "^\255\216\255", pdf = "^%%PDF%-" }
@@ -53,6 +58,41 @@ function folder.save(path, record)
   local entry = options.merge(record, { file = name })
   entry.body, entry.body_encoding = nil, nil
   return entry
+end
+
+--- The file that a line of an index names, if any.
+---@param line string
+---@return string?
+local function file_in(line)
+  local valid, record = pcall(json.decode, line)
+  return valid and type(record) == "table" and type(record.file) == "string"
+    and not record.file:find("/") and record.file
+    or nil
+end
+
+---@param path string
+---@param lines string
+---@return boolean
+function folder.has_bodies(path, lines)
+  for line in lines:gmatch("[^\n]+") do
+    local name = file_in(line)
+    if name and name:find(OWN_NAME) and not native.stat(path .. "/" .. name) then
+      return false
+    end
+  end
+  return true
+end
+
+--- Visits the bodies that an index names.
+---@param index string
+---@param visit fun(name: string)
+function folder.each_body(index, visit)
+  for line in native.stat(index) and io.lines(index) or function() end do
+    local name = file_in(line)
+    if name and name:find(OWN_NAME) then
+      visit(name)
+    end
+  end
 end
 
 return folder

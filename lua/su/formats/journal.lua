@@ -98,8 +98,9 @@ end
 ---@param path string
 ---@param part string
 ---@param write fun(file: su.Journal)
-function Journal.replace(path, part, write)
-  local file = Journal.open(part, path)
+---@param name? string What the user calls it.
+function Journal.replace(path, part, write, name)
+  local file = Journal.open(part, name or path)
   local fine, problem = pcall(function()
     file:truncate(0)
     write(file)

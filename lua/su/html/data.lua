@@ -47,9 +47,3 @@ end
 function Node:pairs()
   return require("su.html.pairs").read(self)
 end
-
----Returns the product that the page is about, or nil if it is not about one.
----@return su.Product?
-function Node:product()
-  return require("su.extract.product").read(self:document())
-end

@@ -1,6 +1,6 @@
 -- Resolves links. libcurl does the resolving; this file does the tidying that a browser does before and after.
 local Recent = require "su.util.recent"
-local identity = require "su.request.identity"
+local site_name = require "su.util.site_name"
 local native = require "su.native.html"
 local percent = require "su.util.percent"
 
@@ -44,7 +44,7 @@ local function in_punycode(origin)
   end
   local before, rest = origin:match("^(.*[/@])(.*)")
   local site, port = rest:match("^([^:]*)(.*)")
-  return before .. identity.of_site((site:gsub("%%([89a-fA-F]%x)", unescape_byte))) .. port
+  return before .. site_name((site:gsub("%%([89a-fA-F]%x)", unescape_byte))) .. port
 end
 
 ---@param address string

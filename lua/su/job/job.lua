@@ -1,15 +1,14 @@
---- A job: the answers that were paid for, the state of its crawls, and an output that is kept in step with them.
-local Destination = require "su.formats.destination"
-local Scope = require "su.job.scope"
+--- A job: the answers that were paid for, the visits of its crawls, and the records that its output is made from.
+local Output = require "su.formats.output"
+local Publisher = require "su.job.publisher"
 local counters = require "su.request.counters"
 local errors = require "su.errors"
-local guard = require "su.job.output.guard"
+local identity = require "su.request.identity"
 local json = require "su.json"
 local native = require "su.native.os"
-local opening = require "su.job.opening"
 local options = require "su.util.options"
+local place = require "su.job.place"
 local scheduler = require "su.runtime.scheduler"
-local stores = require "su.job.store"
 local tasks = require "su.runtime.tasks"
 
 ---@class su.JobOptions
@@ -18,58 +17,48 @@ local tasks = require "su.runtime.tasks"
 ---@field fresh? boolean
 ---@field replay? boolean
 ---@field refresh? number Seconds after which a finished job starts a new round.
----@field writer? string Who makes its records, if not `fetch` itself or a script.
 ---@field retry_failed? boolean
 ---@field refetch_failed? boolean
----@field is_fetch? boolean Its records hold its pages.
+---@field keep_pages? boolean
+---@field keep_going? boolean
 ---@field command? string For the job of a whole run: a digest that is equal for "the same command".
+---@field recipe? string[] The words of `fetch` that say what its records have. A script has none.
 
---- How a job's records reach its destination.
----@class su.Output
----@field holds_pages? boolean
----@field line fun(self: any, record: any): string A page's record, ready for `write`.
----@field emit fun(self: any, record: any) Writes a record that belongs to no page.
----@field write fun(self: any, work: su.Work) Comes just before the store's commit.
----@field carry_over fun(self: any, crawl: integer) Writes what handlers emitted in earlier runs.
----@field give_up_old fun(self: any) For --fresh.
----@field finish fun(self: any, finished: boolean): string? Returns the reason if the old output stays.
+--- What a job can say of itself once it is closed.
+---@class su.JobReport
+---@field status? su.JobStatus If it has had a crawl.
+---@field failures su.Failures
+---@field old_output_stays? string Why.
 
----@class su.Job: su.ScopeOwner
+---@class su.Job: su.Context, su.ScopeOwner
 ---@field run su.Run
----@field id string Of this run.
 ---@field options su.JobOptions
----@field command? string
----@field destination su.Destination
 ---@field output su.Output
----@field store su.Store
----@field kept su.Kept
----@field crawls su.Crawls
+---@field publisher su.Publisher
+---@field store su.Store This and the next four are there once it has a place or a crawl.
+---@field rounds su.Rounds
+---@field answers su.KeptAnswers
 ---@field stalls su.Stalls
----@field is_shared boolean It is in Redis.
----@field had_output boolean
----@field resumed? boolean
----@field is_used? boolean It has had a crawl or a request.
----@field pages integer Those that the output is made from.
----@field pages_not_replayed integer Those of them whose handlers ran in earlier runs only.
----@field has_partial_records? boolean The script has emitted, outside its handlers, without those.
----@field pages_missing integer Those that a replay would have had to buy.
----@field rows_edited integer Rows whose data differ from what the job has.
----@field rows_without_page integer Repeated rows whose page a job of format 1 did not keep.
----@field stopped? boolean Something was left undone through no fault of its own.
----@field input_unread? boolean A crawl stopped before the job had all its rows.
----@field closed? boolean
----@field status? su.JobStatus After closing.
----@field failures? su.Failures After closing.
----@field old_output_stays? string After closing: why.
----@field files? su.JobFiles
----@field round? su.Round If it is a new round of a finished job.
----@field path? string Of its output, as the user gave it.
----@field started? number When its first run did.
----@field was_whole? boolean An earlier run has come to its end.
----@field is_whole? boolean After closing: this one has.
----@field private pending table<integer, su.Work> What each crawl's next step will commit.
----@field private broken? any A commit has failed, so the output and the store may be out of step.
----@field private scratch? su.Counts
+---@field private parameters su.Parameters
+---@field package crawls table<su.Crawl, true> Those that are running.
+---@field is_resumed? boolean
+---@field was_whole? boolean An earlier run has come to the end of its round.
+---@field stopped_by? su.Stop
+---@field missing integer Pages that a replay would have had to buy.
+---@field edited integer Rows whose records are those of their earlier data.
+---@field is_closed? boolean
+---@field report? su.JobReport
+---@field private lock? su.Journal
+---@field private is_used? boolean It has had a crawl or a request.
+---@field private has_pass? boolean
+---@field private keeps_by_default? boolean
+---@field private handled integer Pages whose handlers have succeeded in this run.
+---@field private own_pages integer Those that the script has fetched outside its handlers.
+---@field private had_place? boolean Before this run.
+---@field private may_lack_records? boolean A crawl has ended since the script was last checked for that.
+---@field private columns su.Columns
+---@field private noted_columns? integer
+---@field private counts? su.Counts
 ---@field private own_scope? su.Scope
 local Job = {}
 Job.__index = Job
@@ -77,10 +66,68 @@ Job.__index = Job
 local EARLIER_PAGES =
   "the handlers of %d pages ran in another run and not in this one, so what the script has collected lacks them"
 
---- Whether --fresh is still waiting for the first new page.
----@return boolean
-function Job:is_on_trial()
-  return self.files ~= nil and self.files.is_on_trial == true
+local OBSTACLES = {
+  ["lacks pages"] = "has not kept all its pages", busy = "has other workers on it", ["no input"] = "was given no input",
+}
+
+--- The open jobs of each run, and what tells the run from all others.
+---@type table<su.Run, { jobs: table<su.Job, true>, id: string }>
+local by_run = setmetatable({}, { __mode = "k" })
+
+---@param run su.Run
+---@return table<su.Job, true>
+function Job.all(run)
+  return options.merge(by_run[run] and by_run[run].jobs)
+end
+
+---@param run su.Run
+---@return table<su.Crawl, true>
+function Job.running_crawls(run)
+  local crawls = {}
+  for job in pairs(Job.all(run)) do
+    crawls = options.merge(crawls, job.crawls)
+  end
+  return crawls
+end
+
+---@private
+---@return string
+function Job:realm()
+  return self.run.simulator and "the simulator" or "the real API"
+end
+
+---@private
+---@param store su.Store
+function Job:use_store(store)
+  local given, output = self.options, self.output
+  self.store = store
+  self.rounds = require("su.job.rounds").open(store, given, output.file and Output.fingerprint(output.file))
+  local round, earlier = self.rounds.round, self.rounds.earlier
+  self.is_resumed = self.had_place and not self.rounds.is_new
+  self.was_whole = round.is_whole
+  local realm = store:note("realm") or earlier and store:note("realm", earlier)
+  if realm and realm ~= self:realm() then
+    self.publisher:refuse("holds pages from " .. realm)
+  end
+  local oldest_cached = given.refresh and round.started - (earlier and 0 or given.refresh)
+  self.answers = require("su.store.answers").new(store, given, { oldest_cached = oldest_cached, earlier = earlier })
+  self.stalls = require("su.crawl.stalls").open(store, given.command, given.retry_failed or given.refetch_failed)
+  self.parameters = require("su.job.parameters").open(store, given, function(complaint)
+    self.publisher:refuse(complaint)
+  end)
+  self.keeps_by_default = store.keeps_pages or store:job_note("keeps pages") ~= nil
+end
+
+---@private
+function Job:take_place()
+  local given = self.options
+  local path = given.store or self.output.path and place.beside(self.output.path)
+  if not path then
+    return given.refresh and options.misuse("--refresh needs the job's -o FILE or --store FILE")
+  end
+  self.store, self.had_place, self.lock = place.take(path, given, self.output)
+  self:use_store(self.store)
+  self.publisher:open(self.store, self.rounds, self.had_place)
 end
 
 ---@param run su.Run
@@ -90,303 +137,326 @@ function Job.open(run, given)
   if given.fresh and given.replay then
     options.misuse("--fresh discards the pages that --replay needs; give one of them")
   end
-  local output = given.output
-  local round = (output or given.store or given.refresh) and require("su.job.round").open(given) or nil
-  given = round and round.options or given
+  local output = Output.new(given.output)
   local self = setmetatable({
-    round = round,
     run = run,
-    id = native.random_hex(6),
     options = given,
-    command = given.command,
-    is_shared = stores.is_shared(given.store),
-    pending = {},
-    pages = 0,
-    pages_not_replayed = 0,
-    pages_missing = 0,
-    rows_edited = 0,
-    rows_without_page = 0,
+    output = output,
+    publisher = Publisher.new(output),
+    crawls = {},
+    columns = {},
+    missing = 0,
+    edited = 0,
+    handled = 0,
+    own_pages = 0,
   }, Job)
-  local fine, problem = pcall(function()
-    self.destination = Destination.open(given.output)
-    self.path = self.destination.path and output
-    opening.open(self)
-  end)
+  local fine, problem = pcall(self.take_place, self)
   if not fine then
-    self:release(true)
+    self:release()
     error(problem, 0)
   end
-  run.jobs[self] = true
+  by_run[run] = by_run[run] or { jobs = {}, id = native.random_hex(12) }
+  by_run[run].jobs[self] = true
   return self
 end
 
---- The job is about to get its first crawl or request.
+--- The job is about to get its first crawl or request. Without a place of its own, it gets a temporary one.
 function Job:use()
   if self.is_used then
     return
+  elseif not self.store and self.options.replay then
+    options.misuse("--replay needs the job's -o FILE or --store FILE")
+  elseif not self.store then
+    self:use_store(require("su.store.file.store").open(nil, true))
   end
+  local store, flags = self.store, json.encode(self.run.defaults.params or {})
+  self.parameters:check(store:note("flags"), flags)
   self.is_used = true
-  opening.use(self)
-end
-
----@return su.Counts
-function Job:counts()
-  self.scratch = self.scratch or require("su.job.counts").open()
-  return self.scratch
-end
-
---- Answers to other parameters are not mixed in unasked.
----@private
----@param known? string
----@param wanted string
----@param other_way? string
-function Job:check_params(known, wanted, other_way)
-  local given = self.options
-  if known and known ~= wanted and not (given.retry_failed or given.refetch_failed or given.replay) then
-    local text = "was started with the parameters %s (--retry-failed uses new ones for what is left%s)"
-    guard.refuse(self.destination, text:format(known, other_way or ""))
+  store:set_note("realm", self:realm())
+  if not self.options.replay then
+    store:set_note("flags", flags)
   end
 end
 
---- For the requests that the script makes outside any handler. Every worker of a fleet makes its own.
+--- The command line decides, then the recipe, then the job.
+---@param recipe su.Recipe|{}
+---@return boolean
+function Job:keeps_pages(recipe)
+  local wanted = self.options.keep_pages
+  if wanted == nil then
+    wanted = recipe.keep_pages
+  end
+  return self.store.lasts and (self.options.replay or wanted or wanted == nil and self.keeps_by_default) or false
+end
+
+--- Whether a handler that has succeeded runs again, if its page is there. That of `fetch` does nothing but emit.
+---@param recipe su.Recipe
+---@return boolean
+function Job:reruns(recipe)
+  return self.options.replay or self.options.recipe ~= nil or not self.store.lasts
+    or recipe.rerun ~= false and self:keeps_pages(recipe) and self.store.folder ~= nil
+end
+
+---@param owner? su.ScopeOwner
+---@param name? string
+---@param canonical? fun(url: string): string
+---@return su.Scope
+function Job:scope(owner, name, canonical)
+  self:use()
+  self.counts = self.counts or require("su.util.counts").open()
+  return require("su.crawl.scope").new {
+    answers = self.answers, counts = self.counts, owner = owner, name = name or "", canonical = canonical,
+  }
+end
+
+--- For requests that are no pages of the output, such as those for sitemaps.
 ---@return su.Scope?
-function Job:scope()
-  if not self.own_scope and self.files and not self.closed then
-    local params = json.encode(self.run.defaults.params or {})
-    self:check_params(self.store:note("flags"), params)
-    self:use()
-    if not self.options.replay then
-      self.store:set_note("flags", params)
-    end
-    self.own_scope = Scope.new(self, self, "")
+function Job:side_scope()
+  return self.store and self.store.lasts and not self.is_closed and self:scope() or nil
+end
+
+--- A request outside any handler has no handler to outlive, so it is kept only by a job that keeps pages by default.
+function Job:ref(batch, template, subject)
+  local keeps = self.keeps_by_default or self.store and self.options.keep_pages
+  if self.is_closed or template.endpoint.free or not keeps then
+    return nil
   end
-  return not self.closed and self.own_scope or nil
+  self.own_scope = self.own_scope or self:scope(self)
+  return self.own_scope:ref(batch, template, subject)
+end
+
+--- A lone request waits out pauses only if the job has not given up on one yet.
+function Job:is_patient()
+  return self.store ~= nil and self.store.lasts and not self.run.stops.outage
 end
 
 function Job.request_started() end
 
 function Job:request_ended(request)
-  local err = request.err
   if request.page then
-    self.pages = self.pages + 1
-  elseif err and errors.interrupts(err) then
-    self.stopped = true
-    self.run.outage = err.outage and err or self.run.outage
+    self.publisher:count_pages(1)
+    self.own_pages = self.own_pages + 1
+  elseif request.err and errors.interrupts(request.err) then
+    self:stop(errors.stop_of(request.err))
   end
 end
 
---- Finds the crawl in the job, and makes it ready. Returns whether all its handlers run again.
----@param wanted su.CrawlWanted
----@param keep_pages boolean
----@param rerun boolean
----@return su.CrawlNote note
----@return boolean reruns
-function Job:begin_crawl(wanted, keep_pages, rerun)
-  self:use()
-  local given = self.options
-  local note = self.crawls:find(wanted, function(known, params)
-    self:check_params(known, params, not given.is_fetch and ", and a `name` makes it another crawl" or nil)
-  end)
-  self.crawls.begun[note.number] = note
-  local store = self.store --[[@as su.SqliteStore]]
-  local reruns = self.kept.keep_all and not note.lacks_pages and (rerun and keep_pages or given.replay) or false
-  note.name = wanted.name
-  note.command = self.command
-  note.input = wanted.input
-  if not given.replay then
-    note.params = wanted.params
-    note.lacks_pages = note.lacks_pages or not (self.kept.keep_all and keep_pages)
-  end
-  self.crawls:save(note)
-  if reruns then
-    store:reset(note.number)
-  elseif given.replay and self.kept.keep_all then
-    store:requeue_kept(note.number)
-  elseif not given.replay then
-    if wanted.input and not self.is_shared then
-      store:forget_bad_rows(note.number)
-    end
-    self.crawls:requeue(note, given)
-  end
-  local before = self.pages
-  self.output:carry_over(note.number)
-  self.pages_not_replayed = self.pages_not_replayed + self.pages - before
-  self.pending[note.number] = stores.no_work()
-  return note, reruns
+--- Something is left undone through no fault of the job's own.
+---@param stop su.Stop
+function Job:stop(stop)
+  self.stopped_by = self.stopped_by or stop
+  self.run:note_stop(stop)
 end
 
---- A record that belongs to no page.
----@param record any
+---@param count integer
+function Job:count_handled(count)
+  self.handled = self.handled + count
+end
+
+---@param count integer
+function Job:count_missing(count)
+  self.missing = self.missing + count
+end
+
+---@param count integer
+function Job:count_edited(count)
+  self.edited = self.edited + count
+end
+
+--- For a crawl's input. The list grows as its names appear.
+---@param names string[]
+function Job:set_input_columns(names)
+  self.columns.input = names
+end
+
+--- A round of --fresh takes the place of the old one when its first page has come.
+---@private
+function Job:review_round()
+  if self.rounds and self.rounds.role == "fresh" and self.answers.has_new_page then
+    self.rounds:promote()
+  end
+end
+
+--- Whoever writes the output may have neither the recipe nor the input, so the job notes what leads in a table.
+function Job:before_step()
+  self:review_round()
+  local count = #(self.columns.first or {}) + #(self.columns.input or {})
+  if count > (self.noted_columns or 0) then
+    self.noted_columns = count
+    self.store:set_note("leading columns", json.encode(self.columns))
+  end
+end
+
 function Job:emit(record)
-  if self.pages_not_replayed > 0 and not self.has_partial_records then
-    self.has_partial_records = true
-    scheduler.report(EARLIER_PAGES:format(self.pages_not_replayed))
+  if self.may_lack_records then
+    local unhandled = self.store:status().done - self.handled
+    self.may_lack_records = false
+    if unhandled > 0 then
+      scheduler.report(EARLIER_PAGES:format(unhandled))
+    end
   end
-  self.output:emit(record)
+  self:review_round()
+  self.publisher:emit(record)
 end
 
---- What the crawl's next step will commit.
----@param number integer
----@return su.Work
-function Job:work_of(number)
-  return self.pending[number]
-end
-
+--- Raises if the records of this run would be mixed with those of another recipe.
 ---@private
----@param number? integer
----@param work su.Work
----@param everything? boolean
----@return su.Step
-function Job:try_commit(number, work, everything)
-  if self:is_on_trial() and self.kept.unsaved.has_new_page then
-    self.output:give_up_old()
-    self.files:confirm_fresh()
+---@param crawl su.Crawl
+function Job:begin_pass(crawl)
+  local given, store = self.options, self.store
+  local recipe, known = json.encode(given.recipe or { "a script" }), store:note("recipe")
+  local function refuse(obstacle)
+    local made_by = known and known ~= recipe and "was written by " .. table.concat(json.decode(known), " ")
+    if not made_by then
+      options.misuse(("the job cannot be replayed, since it %s"):format(obstacle))
+    end
+    self.publisher:refuse(made_by .. (obstacle and ", and the job " .. obstacle or ""),
+      obstacle and "Give the same flags")
   end
-  for _, outcome in ipairs(work.outcomes) do
-    self.pages = self.pages + (outcome.error and 0 or 1)
+  if known and json.decode(known)[1] ~= json.decode(recipe)[1] then
+    refuse()
   end
-  local settled = self.kept.unsaved:prepare(work, everything)
-  self.output:write(work)
-  local step = self.store:sync(number, work)
-  self.kept.unsaved:committed(settled)
-  for _, outcome in ipairs(work.outcomes) do
-    outcome.records = {} -- the visit is old by now, and only a full collection would free these
+  local obstacle = store:begin_pass {
+    recipe = recipe,
+    is_replay = given.replay,
+    has_rows = crawl.feeder.rows[1] ~= nil,
+    input = crawl.keeps_pages and crawl.feeder.path or nil,
+    continues = by_run[self.run].id,
+  }
+  if obstacle then
+    known = store:note("recipe")
+    refuse(OBSTACLES[obstacle])
+  elseif not given.replay and crawl.keeps_pages ~= self.keeps_by_default and not store.keeps_pages then
+    store:swap_job_note("keeps pages", crawl.keeps_pages and "1" or nil)
   end
-  if work.released then
-    self.kept.inbox:release(work.released)
-  end
-  return step
+  self.has_pass = true
 end
 
----@param number? integer
----@param work su.Work
----@param everything? boolean Saves every answer, even one that its handler may yet make needless.
----@return su.Step
-function Job:commit(number, work, everything)
-  if self.broken and number then
-    error(self.broken, 0)
+--- For a crawl that has its first rows.
+---@param crawl su.Crawl
+---@param id string
+---@return su.Frontier
+function Job:begin_crawl(crawl, id)
+  local given, recipe, links, settings = self.options, crawl.recipe, crawl.links, crawl.client.settings
+  local base = self.parameters:base_for {
+    name = recipe.name,
+    params = json.encode(options.merge(settings.params, recipe.params)),
+    base = options.merge(settings.own, { params = options.merge(settings.own.params, recipe.params) }),
+    first_key = id,
+    is_known = function(base)
+      return self.store:knows_rows(identity.of_wish({}, base), links:first_offers(crawl.feeder.rows, base))
+    end,
+  }
+  if not self.has_pass then
+    self:begin_pass(crawl)
   end
-  local fine, step = pcall(self.try_commit, self, number, work, everything)
+  links:set_base(base)
+  self.columns.first = recipe.columns
+  local allowance = crawl.client.budget and self.store:allowance()
+  if allowance then
+    crawl.client.budget:share(allowance)
+  end
+  local reruns, retries = self:reruns(recipe), given.retry_failed or given.refetch_failed
+  return self.store:open_frontier {
+    name = recipe.name,
+    within = ((tasks.running() or {}).context --[[@as su.Visit?]] or {}).key,
+    id = crawl.feeder.is_finite and "a list" or id,
+    base = identity.of_wish({}, base),
+    first_rows = links:first_offers(crawl.feeder.rows, base),
+    sink = self.publisher,
+    redoes = function(earlier)
+      return earlier.failed and (reruns or retries or earlier.again or earlier.has_page) or reruns and earlier.has_page
+    end,
+  }
+end
+
+---@param recipe su.Recipe
+---@param client su.Client
+---@return su.CrawlResult
+function Job:crawl(recipe, client)
+  self:use()
+  local crawl = require("su.crawl.crawl").new(recipe, client, self)
+  self.crawls[crawl] = true
+  local fine, result = pcall(crawl.run, crawl)
+  self.crawls[crawl] = nil
+  self.may_lack_records = self.may_lack_records ~= false and self.store.lasts
   if not fine then
-    self.broken = step
-    error(step, 0)
+    error(result, 0)
   end
-  return step
+  return result
 end
 
---- Commits the crawl's work, and claims more.
----@param number integer
----@return su.Step
-function Job:sync(number)
-  local work = self.pending[number]
-  self.pending[number] = stores.no_work()
-  return self:commit(number, work)
-end
-
---- Waits for the answers that are still to come, such as those of requests that timed out.
-function Job:await_answers()
-  while self.kept and self.kept.durable and self.kept.in_flight > 0 do
-    tasks.park(self.kept.idle)
-  end
-end
-
----@param store su.Store
----@param begun? table<integer, any> Only of these crawls.
----@return su.Failures
-function Job.failures_of(store, begun)
-  local failures = {}
-  store:failures(function(failure)
-    if not begun or begun[failure.crawl] then
-      counters.group(failures, json.decode(failure.error))
-    end
-  end)
-  return failures
-end
-
---- A round in which every page has failed does not replace the one before.
+--- Commits what is left, and completes the round and the output as far as the run has come.
 ---@private
----@param finished boolean
-function Job:note_ending(finished)
-  local status = self.status or { unfinished = 0, done = self.pages }
-  local has_ended = finished and not (self.stopped or self.input_unread or self.old_output_stays)
-    and status.unfinished + self.pages_missing == 0
-  if self.files and has_ended then
-    self.is_whole = not self.round or status.done + self.pages > 0
-    self.store:set_note(self.is_whole and "whole" or "barren", "1")
+---@param is_finished boolean
+---@return su.JobReport
+function Job:write_ending(is_finished)
+  local store, publisher, report = self.store, self.publisher, { failures = {} }
+  for crawl in pairs(self.crawls) do
+    crawl:commit()
+  end
+  self:review_round()
+  store:save()
+  if self.has_pass and self.output.path and (is_finished or store.folder) then
+    store:export(publisher)
+    publisher:flush()
+  end
+  if self.has_pass then
+    report.status = store:status()
+    store:failures(function(failure)
+      counters.group(report.failures, failure)
+    end)
+  end
+  local pages = (report.status and report.status.done or 0) + self.own_pages
+  if is_finished then
+    publisher:count_pages(pages - publisher.stamp.pages)
+  end
+  if is_finished and self.missing == 0 and store.lasts then
+    self.rounds:finish(pages > 0 or not self.is_used and publisher.stamp.records > 0)
+  end
+  report.old_output_stays = publisher:finish({
+    is_finished = is_finished,
+    has_mistake = self.run.stops.mistake ~= nil,
+    handlers_failed = report.failures.handler ~= nil,
+    unhandled = pages - self.own_pages - self.handled,
+    is_used = self.is_used,
+    columns = options.merge(json.decode(store:note("leading columns") or "{}"), self.columns),
+  }, self.options.replay)
+  return report
+end
+
+--- A job that was made for nothing leaves no folder.
+---@private
+---@param is_finished? boolean
+function Job:release(is_finished)
+  local store = self.store
+  pcall(self.publisher.close, self.publisher)
+  for _, part in pairs { self.counts, store } do
+    part:close()
+  end
+  if self.lock and not (self.had_place or self.is_used) and (is_finished or not self.output.is_published) then
+    require("su.util.remove_folder")(store.folder)
+  end
+  if self.lock then
+    self.lock:close()
   end
 end
 
----@private
----@param finished boolean
-function Job:write_ending(finished)
-  if not self.store then
+---@param has_ended boolean Whether the script came to its end.
+function Job:close(has_ended)
+  if self.is_closed then
     return
   end
-  for number, work in pairs(self.broken and {} or self.pending) do
-    if work.outcomes[1] then
-      self:sync(number)
-    end
-  end
-  if self.kept.durable and self.kept.unsaved:has_any() then
-    self:commit(nil, stores.no_work(), true)
-  end
-  if self.broken then
-    return
-  end
-  if next(self.crawls.begun) then
-    self.status = self.store:status()
-    self.failures = Job.failures_of(self.store, self.crawls.begun)
-  end
-  self.old_output_stays = self.output:finish(finished and not self.stopped)
-  if self.status and self.crawls:others()[1] then
-    self.status = self.store:status() -- they may have yielded pages to this run
-  end
-  if self.status and self.input_unread then
-    self.status.input_unread = true
-  end
-  if self:is_on_trial() and self.destination.path and not self.old_output_stays then
-    self.files:confirm_fresh()
-  end
-  self:note_ending(finished)
-end
-
---- A job that was made for nothing leaves no files.
----@private
----@param finished boolean
-function Job:release(finished)
-  if self.scratch then
-    self.scratch:close()
-  end
+  self.is_closed, by_run[self.run].jobs[self] = true, nil
+  self.stopped_by = self.stopped_by or self.options.command and self.run.stops.max_pages or nil
+  local fine, report = true, { failures = {} }
   if self.store then
-    self.store:close()
+    fine, report = pcall(self.write_ending, self, has_ended and not self.stopped_by)
   end
-  local files = self.files
-  if files then
-    local all_saved = not files.entries[1] and not (self.kept and self.kept.unsaved:has_any())
-    local unused = self.store ~= nil and not (self.resumed or self.is_used)
-    files:close(all_saved, unused and (finished or not self.destination:has_content()))
-  end
-  -- A run that was refused must leave the records of a CSV file alone.
-  if self.destination then
-    self.destination:close(not self.output or files ~= nil and files:exist())
-  end
-  if self.round then
-    self.round:close(finished and self.is_whole)
-  end
-end
-
----@param finished boolean Whether the script came to its end.
-function Job:close(finished)
-  if self.closed then
-    return
-  end
-  self.closed = true
-  self.run.jobs[self] = nil
-  self.stopped = self.stopped or self.run.is_cut_short
-  local fine, problem = pcall(self.write_ending, self, finished)
-  self:release(fine and finished)
+  self.report = fine and report or { failures = {} }
+  self:release(has_ended)
   if not fine then
-    error(problem, 0)
+    error(report, 0)
   end
 end
 

@@ -74,22 +74,6 @@ local function amount(head, name)
   return number and number >= 0 and number < math.huge and number or nil
 end
 
---- The API's limit, and how much of it is free. The lowest of several holds.
----@param head string
----@param names su.HeaderNames
----@return number? limit
----@return number? remaining
-local function slots_of(head, names)
-  local limit, remaining = amount(head, names.limit), amount(head, names.remaining)
-  for _, pair in ipairs(names.slots or NONE) do
-    local used, unused = amount(head, pair.used), amount(head, pair.remaining)
-    if used and unused and used + unused > 0 then
-      limit, remaining = math.min(used + unused, limit or math.huge), math.min(unused, remaining or math.huge)
-    end
-  end
-  return limit, remaining
-end
-
 --- Few scripts read the headers, so they are parsed when first asked for.
 local PAGE = {
   __index = function(page, name)
@@ -180,10 +164,6 @@ function answers.page(result, url, template)
   local answer, source = result.answer, result.source --[[@as su.Provider]]
   local head = answer.head or ""
   local names = source.headers
-  local limit, remaining
-  if names.limit or names.remaining or names.slots then
-    limit, remaining = slots_of(head, names)
-  end
   return setmetatable({
     url = url,
     final_url = answer.final_url or core.header(head, names.final_url) or url,
@@ -197,11 +177,11 @@ function answers.page(result, url, template)
     credits = answer.credits or 0,
     cached = answer.cached,
     cost = answer.cost,
-    request_id = core.header(head, names.request_id),
+    request_id = answer.request_id or core.header(head, names.request_id),
     content_type = content_type_of(answer, names.content_type),
     credits_remaining = names.credits_remaining and amount(head, names.credits_remaining),
-    concurrency_limit = limit,
-    concurrency_remaining = remaining,
+    concurrency_limit = answer.concurrency_limit,
+    concurrency_remaining = answer.concurrency_remaining,
     country = names.country and core.header(head, names.country),
     cookies = names.cookies and core.header(head, names.cookies),
   }, PAGE)
@@ -216,12 +196,13 @@ function answers.without_fault(answer)
   return good
 end
 
---- A result as bytes, for a job or the cache: a line of JSON, then the body.
+--- A result as bytes, for keeping: a line of JSON, then the body.
 ---@param result su.Result
 ---@return string
 function answers.pack(result)
   local facts = options.merge(result.answer)
-  facts.body, facts.seconds, facts.serial, facts.unchanged = nil, nil, nil, nil
+  facts.body, facts.seconds, facts.unchanged = nil, nil, nil
+  facts.log_position, facts.log_size = nil, nil
   facts.provider = result.source.name
   facts.attempts = result.attempts
   if result.err then
@@ -239,11 +220,8 @@ function answers.unpack(packed, asked)
   local answer = json.decode(packed:sub(1, cut))
   answer.head = json.bytes(answer, "head")
   answer.body = packed:sub(cut + 1)
-  local result = { answer = answer, source = asked, attempts = answer.attempts }
-  if answer.provider ~= asked.name then
-    local known, source = pcall(provider.find, answer.provider)
-    result.source = known and source or asked
-  end
+  local source = provider.named(answer.provider, asked) or asked
+  local result = { answer = answer, source = source, attempts = answer.attempts }
   if answer.error then
     result.err = errors.copy(answer.error)
     result.err.body = answer.sent and answer.body or nil

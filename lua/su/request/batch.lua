@@ -17,9 +17,6 @@ local MOST_WAITING_FOR_SITES = 10000
 --- With routes it takes no more at a time, since only then does it show which sites hold their requests back.
 local ROUTED_AT_ONCE = 32
 
---- So many requests that have failed leave their room to new ones, which show whether the trouble is the URLs' own.
-local ROOM_FOR_FAILURES = 21
-
 --- Queued requests become unread pages when the reader falls behind, so with large pages fewer are queued.
 local QUEUED_BYTES = 8 * 2 ^ 20
 local FIRST_PAGE_BYTES, NEW_PAGE_WEIGHT = 2 ^ 16, 1 / 16
@@ -35,6 +32,7 @@ local NOTABLE_GROWTH = 1.1
 ---@field on_site_change? fun(site: string) Called when `room_for` may have changed.
 ---@field on_page? fun(page: su.Page, tag: any) Called before a page is checked.
 ---@field failing integer Requests that have failed and are being tried again.
+---@field private has_failed? table<su.Request, true> Which those are.
 ---@field private slots integer That it can use.
 ---@field private full_size integer The requests that keep those busy.
 ---@field private planned_for? su.AccountState What these two were worked out from, with the next.
@@ -91,14 +89,14 @@ end
 
 ---@param template su.Template
 ---@param subject? string
----@param ref? su.KeptRef
+---@param ref? su.Ref
 ---@param tag? any
 function Batch:add(template, subject, ref, tag)
   local request = Request.new(self, template, subject, ref, tag)
   self.requests[request] = "busy"
   self.size = self.size + 1
   if template.plan and not self.routed then
-    self.routed = require("su.routes.counts").new(self.client.settings.account_name)
+    self.routed = template.plan.new_counts(self.client.settings.account_name)
   end
   self:recount(request)
   request:start()
@@ -121,8 +119,9 @@ end
 function Batch:set_backing_off(request, backing_off)
   self.requests[request] = backing_off and "backing_off" or "busy"
   self.backing_off = self.backing_off + (backing_off and 1 or -1)
-  if not request.failing then
-    request.failing = true
+  self.has_failed = self.has_failed or {}
+  if not self.has_failed[request] then
+    self.has_failed[request] = true
     self.failing = self.failing + 1
   end
   self:recount(request)
@@ -196,7 +195,8 @@ function Batch:room()
   if max_queue and waiting > 0 then
     room = math.min(room, max_queue - waiting)
   elseif not max_queue and (waiting > 0 or self.failing > backing_off) then
-    room = room + waiting + math.min(self.failing - backing_off, ROOM_FOR_FAILURES)
+    -- Some retrying requests do not count either, so that new URLs can reveal an outage.
+    room = room + waiting + math.min(self.failing - backing_off, core.FAILURES_TO_PAUSE)
   end
   if routed then
     room = math.min(room + routed:elsewhere(), ROUTED_AT_ONCE)
@@ -244,8 +244,8 @@ function Batch:poll()
     if finished and not self.closed then
       self.requests[request] = nil
       self.size = self.size - 1
-      if request.failing then
-        self.failing = self.failing - 1
+      if self.has_failed and self.has_failed[request] then
+        self.has_failed[request], self.failing = nil, self.failing - 1
       end
     elseif not self.closed then
       self:recount(request)
@@ -285,9 +285,7 @@ end
 function Batch:stop_buying()
   self.buys_nothing = true
   for request in pairs(self.requests) do
-    if request.attempt then
-      request.attempt.account:withdraw(request.attempt)
-    end
+    request:withdraw()
   end
   self:end_back_offs()
 end

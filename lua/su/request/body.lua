@@ -9,7 +9,7 @@ local MAX_UNPACKED_MEGABYTES = 64
 ---@param page su.Page
 ---@return string
 local function unpacked(page)
-  local bytes, problem = require("su.formats.gzip").unpack(page.body, MAX_UNPACKED_MEGABYTES)
+  local bytes, problem = require("su.util.gzip").unpack(page.body, MAX_UNPACKED_MEGABYTES)
   return bytes or error("cannot read the page: " .. problem, 3)
 end
 
@@ -44,7 +44,7 @@ end
 ---@return su.Node
 local function parse(page, bytes)
   local start = bytes:find("^.?.?.?%z") and to_utf8(bytes, page) or bytes -- UTF-16 hides its first element
-  local is_xml = require("su.formats.sniff").xml(start, page.content_type)
+  local is_xml = require("su.html.sniff").xml(start, page.content_type)
   if is_xml then
     local document, refusal = require("su.xml").parse(to_utf8(bytes, page), page.final_url)
     if document or is_xml == "surely" then

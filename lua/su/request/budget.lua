@@ -25,7 +25,7 @@ local POLL_SECONDS = 0.02
 
 ---@class su.Budget
 ---@field cap number
----@field allowance su.Allowance A job that many machines share puts its own here.
+---@field private allowance su.Allowance
 ---@field private total su.SharedNumber Spent, possibly spent, or reserved, by all processes.
 ---@field private dearest su.SharedNumber The most that a request of unknown cost has been billed.
 ---@field private granted_lock number Shared by the processes that have requests out.
@@ -69,6 +69,12 @@ function Budget.new(cap)
     learned = {},
     caps = Caps.new(),
   }, Budget)
+end
+
+--- Makes the cap one for many machines.
+---@param allowance su.Allowance
+function Budget:share(allowance)
+  self.allowance = allowance
 end
 
 --- What a parent had reserved stays the parent's.
@@ -243,11 +249,11 @@ end
 ---@return su.Reservation
 function Budget:reservation(template, site, decide)
   local cost, name = template.cost, template.settings.provider.name
-  local class = cost.class or ("%s %s %.14g"):format(name, template.name, cost.cap and cost.expected or cost.worst)
+  local credits = cost.cap and cost.expected or cost.worst
+  local class = cost.class or ("%s %s %.14g"):format(name, template.name, credits)
   if cost.cap or template.endpoint.subject == "path" then
     class = class .. " " .. site
   end
-  local credits = cost.cap and cost.expected or cost.worst
   return {
     budget = self, template = template, credits = credits, class = class, documented = not cost.class, decide = decide,
   }

@@ -7,7 +7,6 @@ local Queue = require "su.util.queue"
 local core = require "su.core"
 local events = require "su.runtime.events"
 local identity = require "su.request.identity"
-local json = require "su.json"
 local native = require "su.native.os"
 local scheduler = require "su.runtime.scheduler"
 local zstd = require "su.native.zstd"
@@ -27,7 +26,6 @@ local FORMAT = {
   page_size = 4096,
   schema = SCHEMA,
   upgrades = {
-    -- Format 1 hashed a URL as it was spelt. A hash cannot be respelt, so its table stays, and is asked second.
     function(database)
       database:exec(SCHEMA)
     end,
@@ -54,7 +52,7 @@ local RETRY_SECONDS, LONGEST_WAIT_SECONDS, MOST_UNWRITTEN_BYTES = 0.01, 60, 256 
 ---@field private path string
 ---@field private database? su.Database Nil while it is locked, and has never been opened.
 ---@field private engine su.Engine
----@field private has_format_1? boolean
+---@field private format_1? { read: function } If the file was begun in that format.
 ---@field private writes su.Queue
 ---@field private unwritten table<string, string> The pages among them, by key.
 ---@field private unwritten_bytes integer
@@ -73,7 +71,8 @@ function Cache:connect()
   local never_waits = scheduler.host.waiter ~= nil
   if not self.database then
     local database = Database.open(self.path, FORMAT, never_waits)
-    self.has_format_1 = database:value("SELECT count(*) FROM sqlite_master WHERE name = 'answers'") > 0
+    self.format_1 = database:value("SELECT 1 FROM sqlite_master WHERE name = 'answers'")
+      and require "su.request.cache_format_1"
     self.database = database
   elseif never_waits then
     self.database:never_wait()
@@ -138,22 +137,6 @@ function Cache:read_page(key, oldest)
     or self:connect():value("SELECT answer FROM pages WHERE key = ? AND stored > ?", key, oldest)
 end
 
---- Format 1 kept the answer of a fail-over under the first provider's request.
----@private
----@param template su.Template
----@param subject? string
----@param oldest number
----@return string? packed
-function Cache:read_format_1(template, subject, oldest)
-  local as_spelt = core.digest(("%s %s %s"):format(template.settings.realm, template.identity, subject))
-  local compressed = self:connect():value(
-    "SELECT answer FROM answers WHERE key IN (?, ?) AND stored > ?", key_of(template, subject), as_spelt, oldest)
-  local packed = compressed and zstd.unpack(compressed)
-  if packed and json.decode(packed:match("^[^\n]*")).provider == template.settings.provider.name then
-    return packed
-  end
-end
-
 ---@private
 ---@param template su.Template
 ---@param subject? string
@@ -164,7 +147,7 @@ function Cache:read(template, subject, oldest)
   if compressed then
     return zstd.unpack(compressed)
   end
-  return self.has_format_1 and self:read_format_1(template, subject, oldest) or nil
+  return self.format_1 and self.format_1.read(self:connect(), template, subject, oldest)
 end
 
 --- While the file is locked this finds nothing, and the request's claim looks again.
@@ -206,7 +189,7 @@ end
 ---@param template su.Template
 ---@param subject? string
 ---@param decide fun(packed?: string)
----@return su.Claim
+---@return su.CacheClaim
 function Cache:claim(template, subject, decide)
   return Claim.new(self, key_of(template, subject), template, decide)
 end

@@ -17,13 +17,13 @@ local LOCKED_SECONDS = 10
 ---@field cache su.Cache
 ---@field key string
 ---@field waiting su.Queue
----@field buyer? su.Claim Until its answer is in the file.
+---@field buyer? su.CacheClaim Until its answer is in the file.
 ---@field locked? boolean
 ---@field advancing? boolean
 ---@field poll? su.Timer
 
 --- One request's wish to buy a page.
----@class su.Claim
+---@class su.CacheClaim
 ---@field package cache su.Cache
 ---@field package key string
 ---@field package template su.Template
@@ -40,12 +40,12 @@ Claim.__index = Claim
 ---@param key string
 ---@param template su.Template
 ---@param decide fun(packed?: string)
----@return su.Claim
+---@return su.CacheClaim
 function Claim.new(cache, key, template, decide)
   return setmetatable({ cache = cache, key = key, template = template, decide = decide, since = core.now() }, Claim)
 end
 
----@param claim su.Claim
+---@param claim su.CacheClaim
 ---@param packed? string
 local function tell(claim, packed)
   local decide = claim.decide
@@ -56,7 +56,7 @@ local function tell(claim, packed)
 end
 
 --- What has reached the file since the claim's request last looked.
----@param claim su.Claim
+---@param claim su.CacheClaim
 ---@return string? packed
 ---@return boolean? busy
 local function look(claim)
@@ -68,7 +68,7 @@ end
 
 --- A buyer that takes longer than any answer can has been stopped, or is not reading its answers.
 ---@param purchase su.Purchase
----@param claim su.Claim
+---@param claim su.CacheClaim
 ---@return boolean
 local function may_go_on(purchase, claim)
   purchase.locked = purchase.locked or purchase.cache.locks:take(purchase.key)

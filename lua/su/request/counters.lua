@@ -49,7 +49,7 @@ end
 ---@field hint? string
 ---@field url? string
 ---@field request_id? string
----@field billed? boolean|"maybe" In a job, from format 2 on.
+---@field billed? boolean|"maybe"
 
 ---@type su.Failures
 counters.failures = {}
@@ -78,10 +78,26 @@ function counters.fail(err, set)
   counters.group(counters.failures, err)
 end
 
----@param seconds number
-function counters.time(seconds)
-  local index = math.ceil(2 * math.log(math.max(seconds * 1000, 1), 2))
+--- Counts an attempt that was sent.
+---@param set su.Counters
+---@param answer su.Answer
+function counters.add_answer(set, answer)
+  local index = math.ceil(2 * math.log(math.max(answer.seconds * 1000, 1), 2))
   counters.latencies[index] = (counters.latencies[index] or 0) + 1
+  counters.add(set, "requests")
+  if answer.billed == true then
+    counters.add(set, "credits", answer.credits)
+  end
+  if answer.billed == true and answer.cost then
+    counters.add(set, "cost", answer.cost)
+  end
+  if answer.billed == "maybe" then
+    counters.add(set, "possibly_billed")
+  elseif answer.kind and answer.billed then
+    counters.add(set, "billed_failures")
+  elseif answer.kind == "concurrency" then
+    counters.add(set, "refused")
+  end
 end
 
 return counters

@@ -99,7 +99,8 @@ function Each:fill()
     end
     local run = self.batch.client.run
     if self.taken == run.max_pages then
-      self.source, run.is_cut_short = nil, true
+      self.source = nil
+      run:note_stop { kind = "max_pages" }
       break
     end
     self.taken = self.taken + 1

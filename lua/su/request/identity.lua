@@ -4,6 +4,8 @@ local json = require "su.json"
 local options = require "su.util.options"
 local percent = require "su.util.percent"
 local set_of = require "su.util.set_of"
+local site_name = require "su.util.site_name"
+local target = require "su.request.target"
 
 local identity = {}
 
@@ -32,17 +34,6 @@ local function respell(hex)
   return character:find("[A-Za-z0-9._~-]") and character or "%" .. hex:upper()
 end
 
---- A site's name in lower case and, where libidn2 was built in, in Punycode.
----@param name string
----@return string
-function identity.of_site(name)
-  if name:find("[\128-\255]") then
-    local built, idn = pcall(require, "su.native.idn")
-    name = built and idn.to_ascii(name) or name
-  end
-  return name:lower()
-end
-
 --- The one spelling of a URL. Anything but an http(s) URL is returned as it is.
 ---@param url string
 ---@return string
@@ -67,7 +58,7 @@ function identity.of_url(url)
     rest = rest .. fragment
   end
   rest = percent.escape(rest:gsub("%%(%x?%x?)", respell), '[%z\1-\32"<>^`{|}\127-\255]')
-  return scheme .. "://" .. user .. identity.of_site(site or authority:sub(#user + 1)) .. port_part .. rest
+  return scheme .. "://" .. user .. site_name(site or authority:sub(#user + 1)) .. port_part .. rest
 end
 
 --- The same for a link found on a page, where the order of query names and tracking parameters mean nothing.
@@ -130,7 +121,7 @@ end
 ---@return string
 function identity.of_wish(wish, base)
   base = base or {}
-  local method = (wish.method or wish.body and "POST" or "GET"):upper()
+  local method = target.method(wish)
   local parts = {
     provider = base.provider,
     endpoint = wish.endpoint ~= "fetch" and wish.endpoint or nil,

@@ -26,7 +26,7 @@ local signs = require "su.request.signs"
 ---@field free? boolean Nothing is ever billed.
 ---@field defaults? su.ClientOptions For what neither the script nor the command line sets.
 ---@field configure? fun(settings: su.Settings, run: su.Run) Sets `key`, `base_url`, `realm` and `account_name` itself.
----@field send? fun(attempt: su.Attempt, url: string, site: string, inbox?: lightuserdata, label?: string): su.Sender
+---@field send? fun(attempt: su.Attempt, url: string, site: string, log: any, label?: string): su.Sender
 
 --- The API's response headers, by what each tells. Those that an envelope adds count too.
 ---@class su.HeaderNames
@@ -228,6 +228,14 @@ function provider.describe(source)
     headers = source.headers, own_errors = source.own_errors, no_api = not source.base_url,
     error_fields = source.error_fields, envelope = describe_envelope(source), rules = rules, signs = signs,
   }
+end
+
+--- The provider that a kept answer names, if this run knows it.
+---@param name string
+---@param asked? su.Provider It may be a script's own, which no name leads to.
+---@return su.Provider?
+function provider.named(name, asked)
+  return asked and asked.name == name and asked or provider.names[name] and provider.find(name) or nil
 end
 
 return provider

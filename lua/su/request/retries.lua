@@ -1,4 +1,4 @@
---- Counts a request's failure as a try, as a refusal or as part of a pause, and decides what comes next.
+--- Counts a request's failures as tries, as refusals or as part of a pause, and asks its policy what comes next.
 local core = require "su.core"
 local errors = require "su.errors"
 local messages = require "su.util.messages"
@@ -10,14 +10,29 @@ local DECISION_TYPES = { after = "amount", params = "table", client = "table" }
 --- No policy retries a bad certificate, so a patient request does, for long enough that a pause can begin.
 local TLS_RETRIES, TLS_RETRY_SECONDS = 3, 0.3
 
-local retries = {}
+---@class su.Retries
+---@field variant? integer How often the policy has changed the request.
+---@field is_repeat? boolean The request has failed before, as it is now.
+---@field private request su.Request
+---@field private tries integer
+---@field private refusals integer
+---@field private tls_failures integer
+local Retries = {}
+Retries.__index = Retries
+
+---@param request su.Request
+---@return su.Retries
+function Retries.new(request)
+  return setmetatable({ request = request, tries = 0, refusals = 0, tls_failures = 0 }, Retries)
+end
 
 --- Asks the policy about a failure, as the `count`th of its sort.
----@param request su.Request
+---@private
 ---@param err su.Error
 ---@param count integer
 ---@return su.Decision?
-local function ask_policy(request, err, count)
+function Retries:ask_policy(err, count)
+  local request = self.request
   local decision = request.retry(err, {
     attempt = count,
     elapsed = core.now() - request.started,
@@ -33,52 +48,59 @@ local function ask_policy(request, err, count)
   options.check("retry", decision, DECISION_TYPES)
   if decision.client and not decision.client.prepare then
     options.misuse("a retry policy's client must come from su.client")
+  elseif decision.params or decision.client then
+    self.variant, self.is_repeat = (self.variant or 0) + 1, nil
   end
   return decision
 end
 
 --- A failure that is part of a pause uses no try. The policy may still change the request, which can end the pause.
----@param request su.Request
+---@private
 ---@param err su.Error
 ---@return su.Decision
-local function decide_in_pause(request, err)
-  local decision = request.retry ~= policy.default and ask_policy(request, err, request.tries + 1)
+function Retries:decide_in_pause(err)
+  local decision = self.request.retry ~= policy.default and self:ask_policy(err, self.tries + 1)
   if decision and (decision.params or decision.client) then
-    request.tries = request.tries + 1
+    self.tries = self.tries + 1
     return decision
   end
-  return { after = math.min(err.retry_after or 0, request.client.settings.patience) }
+  return { after = math.min(err.retry_after or 0, self.request.client.settings.patience) }
+end
+
+--- Returns nil if the request is to fail.
+---@param err su.Error
+---@param in_pause? boolean
+---@return su.Decision?
+function Retries:decide(err, in_pause)
+  if err.kind == "concurrency" or errors.stops_work(err.kind) then
+    self.refusals = self.refusals + 1
+    return self:ask_policy(err, self.refusals)
+  end
+  self.is_repeat = true
+  local is_patient = self.request:standing()
+  if is_patient and in_pause and (err.retryable or not err.sent) then
+    return self:decide_in_pause(err)
+  elseif is_patient and err.kind == "tls" and self.tls_failures < TLS_RETRIES then
+    self.tls_failures = self.tls_failures + 1
+    return { after = TLS_RETRY_SECONDS }
+  end
+  self.tries = self.tries + 1
+  return self:ask_policy(err, self.tries)
+end
+
+--- The request goes on by a route, which gets all the tries anew.
+---@param is_same_route? boolean
+function Retries:begin_route(is_same_route)
+  self.tries, self.is_repeat = 0, is_same_route or nil
 end
 
 --- For a log. The parameters' values are left out, since they may be secrets.
 ---@param decision su.Decision
 ---@return string
-function retries.describe(decision)
+function Retries.describe(decision)
   local changes = decision.params and " with " .. table.concat(messages.sorted_keys(decision.params), ", ") or ""
   local client = decision.client and " by " .. decision.client.settings.provider.name or ""
   return ("retry in %.1f s%s%s"):format(decision.after or 0, client, changes)
 end
 
---- Returns nil if the request is to fail.
----@param request su.Request
----@param err su.Error
----@param in_pause? boolean
----@return su.Decision?
-function retries.decide(request, err, in_pause)
-  if err.kind == "concurrency" or errors.stops_work(err.kind) then
-    request.refusals = request.refusals + 1
-    return ask_policy(request, err, request.refusals)
-  end
-  request.repeated = true
-  local patient = request:patient_since()
-  if patient and in_pause and (err.retryable or not err.sent) then
-    return decide_in_pause(request, err)
-  elseif patient and err.kind == "tls" and (request.tls_failures or 0) < TLS_RETRIES then
-    request.tls_failures = (request.tls_failures or 0) + 1
-    return { after = TLS_RETRY_SECONDS }
-  end
-  request.tries = request.tries + 1
-  return ask_policy(request, err, request.tries)
-end
-
-return retries
+return Retries

@@ -1,6 +1,6 @@
 --- Pages that come from no request: from a string, a file or a record.
 local answers = require "su.request.answer"
-local gzip = require "su.formats.gzip"
+local gzip = require "su.util.gzip"
 local options = require "su.util.options"
 
 local saved = {}
@@ -39,6 +39,20 @@ function saved.result(facts)
     credits = facts.credits or 0,
   }
   return { answer = answer, source = NO_PROVIDER, attempts = facts.attempts or 1 }
+end
+
+--- The page in a record of `fetch`, which has its text as UTF-8, whatever the page says of itself.
+---@param record table With the bytes of its `body`.
+---@return su.Result
+function saved.result_of_record(record)
+  local result = saved.result(options.merge(record, { headers = false }))
+  local answer, content_type = result.answer, (record.content_type or "text/html"):lower()
+  answer.cost, answer.request_id, answer.cached = record.cost, record.request_id, record.cached
+  if not (record.body_encoding or record.file or content_type:find("utf-8", 1, true))
+    and record.body:find("[\128-\255]") then
+    answer.content_type = content_type:match("^[^;]*") .. "; charset=utf-8"
+  end
+  return result
 end
 
 --- The file may be gzipped.

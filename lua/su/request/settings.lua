@@ -177,7 +177,8 @@ function settings.resolve(run, given)
   given = given or {}
   local source = provider.find(given.provider or run.defaults.provider or provider_of_routes(run, given))
   local defaults = applicable_defaults(run, given, source)
-  local result = options.merge({ gate = "machine", recheck = 60, patience = 600 }, source.defaults, defaults, given)
+  local result = options.merge({ gate = "machine", recheck = 60, patience = 600 }, source.defaults, defaults, given,
+    run.overrides)
   local chosen = result.provider ~= nil
   local plan_slots = result.plan and provider.slots(source, result.plan)
   result.provider = source
@@ -194,7 +195,7 @@ function settings.resolve(run, given)
     options.open(result.cacert, "r", "cannot read cacert"):close()
   end
   if result.gate:find("://") then
-    result.redis = require("su.util.redis").parse(result.gate)
+    result.redis = require("su.runtime.redis").parse(result.gate)
   elseif result.gate ~= "machine" and result.gate ~= "process" then
     options.misuse('gate must be "machine", "process" or a redis:// URL')
   end

@@ -18,7 +18,7 @@ local options = require "su.util.options"
 local target = {}
 
 --- Known before the parameters are checked.
----@param asked su.RequestOptions
+---@param asked su.RequestOptions|su.Wish
 ---@param default? string
 ---@return string
 function target.method(asked, default)

@@ -1,6 +1,7 @@
 --- A template is an endpoint with its parameters checked and encoded: all of a request but the URL, keyword or path.
 local core = require "su.core"
 local errors = require "su.errors"
+local identity = require "su.request.identity"
 local options = require "su.util.options"
 local params = require "su.request.params"
 local messages = require "su.util.messages"
@@ -42,7 +43,7 @@ local MAX_SUBJECT = 32768
 ---@field query string
 ---@field sent? table The parameters as they are written, if an attempt may have to write them anew.
 ---@field identity string With the subject, this tells one request from another. It holds no key.
----@field wish? string For a job; see su.request.identity.
+---@field private wished? string
 ---@field expect? su.Expect
 ---@field plan? su.Plan Its routes. It is not sent itself, then.
 ---@field route? string The name of the route whose template it is.
@@ -184,6 +185,14 @@ function Template:digest()
     self.hashed = core.digest(self.settings.provider.name .. (self.identity or "") .. routes):sub(1, 16)
   end
   return self.hashed
+end
+
+--- What the script has said of its requests, apart from their URLs.
+---@return string
+function Template:wish()
+  self.wished = self.wished or identity.of_wish(
+    options.merge(self.options, { endpoint = self.name, params = self.given }), self.settings.own)
+  return self.wished
 end
 
 --- The site of an http(s) URL, or nil and what is wrong.

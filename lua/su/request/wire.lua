@@ -97,6 +97,7 @@ local function spec_of(template, request)
     mode = mode_of(template, template.values),
     target_status = target_status,
     allowed = type(allowed) == "table" and "," .. table.concat(allowed, ",") .. "," or nil,
+    acts = template.acts,
     takes_slot = not endpoint.free,
     timeout = timeout,
     time_limit = math.max(settings.provider.time_limit, timeout or 0),

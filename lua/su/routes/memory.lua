@@ -1,9 +1,9 @@
---- Where what has been learnt about a site lasts: in the job, and in the cache. It is only a saving, so a place that
---- cannot be read or written is passed over.
+--- Where what has been learnt about a site lasts: with the kept answers, and in the cache. It is only a saving, so a
+--- place that cannot be read or written is passed over.
 local memory = {}
 
 ---@class su.Memory
----@field store? su.Store
+---@field keeper? su.NoteKeeper
 ---@field cache? su.Cache
 
 --- One visit to the memory.
@@ -16,26 +16,21 @@ local memory = {}
 ---@param request su.Request
 ---@return su.Memory
 function memory.of(request)
-  local kept = request.ref and request.ref.kept
-  return { store = kept and kept.durable and kept.store or nil, cache = request.origin:cache() }
+  return { keeper = request.ref and request.ref.answers.terms.memory, cache = request.origin:cache() }
 end
 
----@param places su.Memory
+--- The cache's note counts where there is no other, and otherwise follows that.
+---@param cache su.Cache
 ---@param exchange su.Exchange
+---@param kept? string
 ---@return string?
-local function exchange_with_files(places, exchange)
-  local store, cache, key = places.store, places.cache, exchange.key
-  local stored = store and store:note(key) or cache and cache:note(key)
-  if not exchange.news or stored and stored ~= exchange.seen then
-    return stored
+local function exchange_with_cache(cache, exchange, kept)
+  local stored = kept or cache:note(exchange.key)
+  if exchange.news and (kept == exchange.news or not kept and (not stored or stored == exchange.seen)) then
+    cache:set_note(exchange.key, exchange.news)
+    return exchange.news
   end
-  if store then
-    store:set_note(key, exchange.news)
-  end
-  if cache then
-    cache:set_note(key, exchange.news)
-  end
-  return exchange.news
+  return stored
 end
 
 --- Calls back, now or later, with what is there afterwards.
@@ -43,11 +38,18 @@ end
 ---@param exchange su.Exchange
 ---@param done fun(stored: string?, has_turn: boolean)
 function memory.exchange(places, exchange, done)
-  if places.store and places.store.shared then
-    return (places.store --[[@as su.RedisStore]]):exchange_note(exchange, done)
+  local function with_cache(stored, has_turn)
+    if places.cache then
+      local fine, cached = pcall(exchange_with_cache, places.cache, exchange, stored)
+      stored = fine and cached or stored
+    end
+    done(stored, has_turn)
   end
-  local fine, stored = pcall(exchange_with_files, places, exchange)
-  done(fine and stored or nil, true)
+  if places.keeper then
+    places.keeper:exchange_note(exchange, with_cache)
+  else
+    with_cache(nil, true)
+  end
 end
 
 return memory

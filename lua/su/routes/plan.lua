@@ -1,5 +1,7 @@
 --- Reads the option `routes`, and works out which of them can carry a request, and as what.
+local RouteCounts = require "su.routes.counts"
 local Template = require "su.request.template"
+local Trip = require "su.routes.trip"
 local amend = require "su.request.amend"
 local core = require "su.core"
 local messages = require "su.util.messages"
@@ -28,6 +30,14 @@ local target = require "su.request.target"
 ---@field [integer] su.Route Cheapest first.
 ---@field signature string Plans with the same one share what they learn.
 ---@field robots_route? integer The direct one, if it obeys robots.txt.
+local Plan = { new_counts = RouteCounts.new }
+Plan.__index = Plan
+
+---@param request su.Request
+---@return su.Trip
+function Plan:start_trip(request)
+  return Trip.new(request, self)
+end
 
 local plan = {}
 
@@ -237,7 +247,7 @@ local function finish(routes)
     parts[index] = ("%s %s %.14g"):format(route.template.settings.realm, route.name, route.price)
   end
   routes.signature = core.digest(table.concat(parts, "\n")):sub(1, 12)
-  return routes
+  return setmetatable(routes, Plan)
 end
 
 --- Gives a template its plan. What is not valid as it stands may be by some route, as a country is with a proxy.

@@ -56,7 +56,7 @@ function Site.of(plan, name, places)
   if not recent:get(site) then
     recent:put(site, true)
   end
-  if places.store and places.store ~= site.places.store or places.cache and places.cache ~= site.places.cache then
+  if places.keeper and places.keeper ~= site.places.keeper or places.cache and places.cache ~= site.places.cache then
     site.places = places
     site.read_at, site.seen, site.has_turn = nil, nil, nil
     site.unsaved = site.learner.known.pages > 0
@@ -103,18 +103,12 @@ function Site:exchange(wants_turn)
 end
 
 ---@private
----@return boolean
-function Site:is_shared()
-  return self.places.store ~= nil and self.places.store.shared
-end
-
----@private
 ---@param trip su.Trip
 ---@return boolean
 function Site:may_scout(trip)
   if self.scouts >= MOST_SCOUTS then
     return false
-  elseif self.has_turn or not self:is_shared() or trip.request.origin.run.interrupted then
+  elseif self.has_turn or not (self.places.keeper or {}).takes_turns or trip.request.origin.run.interrupted then
     return true
   elseif not self.turn_timer then
     self:exchange(true)

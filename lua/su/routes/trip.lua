@@ -18,7 +18,7 @@ local NO_ROBOTS_SECONDS = 600
 ---@field site_name string
 ---@field is_held? boolean
 ---@field is_scout? boolean
----@field has_route? boolean The request's next attempt goes by `route`.
+---@field private has_route? boolean The request's next attempt goes by `route`.
 ---@field private site su.RouteSite
 ---@field private is_out? boolean Its site counts its attempt.
 ---@field private has_waited? boolean The policy has had one try on this route.
@@ -32,9 +32,9 @@ Trip.__index = Trip
 
 ---@param request su.Request
 ---@param plan su.Plan
----@param site_name string
 ---@return su.Trip
-function Trip.new(request, plan, site_name)
+function Trip.new(request, plan)
+  local site_name = request.template.site_of(request.subject --[[@as string]]) or ""
   return setmetatable({
     request = request,
     plan = plan,
@@ -48,10 +48,18 @@ end
 ---@private
 ---@param index integer
 function Trip:use(index)
-  local route = self.plan[index]
-  self.has_route, self.has_waited = true, nil
-  self.route = index
-  self.request.client, self.request.template = route.client, route.template
+  self.route, self.has_route, self.has_waited = index, true, nil
+  self.request:take_route(self.plan[index])
+end
+
+--- The cache's page by the present route was no good, so the site chooses anew.
+function Trip:forget_route()
+  self.has_route = nil
+end
+
+---@param explores boolean Whether it may try routes that are not proven.
+function Trip:set_exploring(explores)
+  self.explores = explores
 end
 
 --- For an answer that an earlier run, or an identical request, got by that route.
@@ -281,6 +289,7 @@ end
 ---@param answer su.Answer
 ---@param is_last_word? boolean The policy has given up.
 ---@return su.Route?
+---@return boolean? is_same_route
 function Trip:turn(err, answer, is_last_word)
   local route, learner = self.plan[self.route], self.site.learner
   local evidence = route and evidence_of(err, route, self.request.origin)
@@ -299,7 +308,7 @@ function Trip:turn(err, answer, is_last_word)
   learner:fail(self, evidence, answer.credits or 0, os.time())
   local index = not may_have_acted and learner:choose(self, os.time()) -- else only the next request profits
   self.has_route = not index
-  return self.plan[index]
+  return self.plan[index], self.repeats == "due"
 end
 
 --- The request has ended. Only an answer that it has sent for itself teaches anything.

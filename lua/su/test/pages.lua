@@ -1,4 +1,5 @@
 --- The pages that a test gives. They stand in for a job's kept answers, so no request gets as far as being sent.
+local Purchases = require "su.request.purchases"
 local answers = require "su.request.answer"
 local errors = require "su.errors"
 local identity = require "su.request.identity"
@@ -12,11 +13,14 @@ local saved = require "su.request.saved"
 ---@field job? string The output or the store of a job that has the page.
 ---@field error? string The kind of the error with which the request fails.
 
----@class su.TestPages
+---@class su.TestPages: su.Answers, su.Context
 ---@field private given table<string, su.TestPage> By the identity of their URLs.
 ---@field private job? string Has the others.
+---@field private asked integer How many requests there have been.
 local Pages = {}
 Pages.__index = Pages
+
+local TERMS = { buys_nothing = true, is_final = true }
 
 Pages.TYPES = {
   body = "string", file = "string", job = "string", error = "string", status = "count", content_type = "string",
@@ -27,7 +31,7 @@ Pages.TYPES = {
 ---@param job? string
 ---@return su.TestPages
 function Pages.new(given, job)
-  local self = setmetatable({ given = {}, job = job }, Pages)
+  local self = setmetatable({ given = {}, job = job, asked = 0, purchases = Purchases.new(), terms = TERMS }, Pages)
   for url, page in pairs(given or {}) do
     page = type(page) == "string" and { body = page } or page
     options.check("a page of su.test", page --[[@as table]], Pages.TYPES)
@@ -81,28 +85,31 @@ function Pages.result_of(page, url)
     .. " it itself"):format(messages.printable(url))) --[[@as su.Result]]
 end
 
---- A place in a job, for a request that is to end with this result.
+--- A place for a request that is to end with this result.
 ---@param result su.Result
----@return su.KeptRef
-function Pages.ref_to(result)
-  local kept = { options = { replay = true } }
-  function kept.serve(_, request)
-    if result.err then
-      request:accept(result)
-    else
-      request:give(result, "judged") -- it is checked, but never tried again
-    end
-    return true
-  end
-  function kept.finish() end
-  return { kept = kept, key = "", asked = "" }
+---@return su.Ref
+function Pages:ref_to(result)
+  self.asked = self.asked + 1
+  return { answers = self, key = tostring(self.asked), result = result }
 end
 
---- As a su.Scope.
----@param subject string
----@return su.KeptRef
-function Pages:ref(_, _, subject)
-  return Pages.ref_to(Pages.result_of(self.given[identity.of_link(subject)] or { job = self.job }, subject))
+function Pages:ref(_, template, subject)
+  subject = subject or template.name
+  return self:ref_to(Pages.result_of(self.given[identity.of_link(subject)] or { job = self.job }, subject))
 end
+
+function Pages.get(_, ref)
+  return ref.result
+end
+
+--- A sitemap's requests get their pages here too.
+function Pages:side_scope()
+  return self
+end
+
+local function do_nothing() end
+
+Pages.expect, Pages.put, Pages.finish = do_nothing, do_nothing, do_nothing
+Pages.emit, Pages.stop, Pages.is_patient = do_nothing, do_nothing, do_nothing
 
 return Pages

@@ -1,6 +1,7 @@
 --- A SQLite file of ours: private to its user, with its format checked or upgraded, and its errors naming it.
 local native = require "su.native.os"
 local options = require "su.util.options"
+local percent = require "su.util.percent"
 local sqlite = require "su.native.sqlite"
 
 ---@class su.Format
@@ -8,6 +9,7 @@ local sqlite = require "su.native.sqlite"
 ---@field id integer SQLite's application_id.
 ---@field version integer
 ---@field page_size integer
+---@field shrinks? boolean `PRAGMA incremental_vacuum` gives its free space back.
 ---@field schema string
 ---@field upgrades? fun(database: su.Database)[] Each turns the version at its index into the next.
 
@@ -111,6 +113,7 @@ end
 local function create(database, format)
   database:run("PRAGMA synchronous = OFF") -- while there is nothing to lose
   database:run(("PRAGMA page_size = %d"):format(format.page_size))
+  database:run(("PRAGMA auto_vacuum = %s"):format(format.shrinks and "INCREMENTAL" or "NONE"))
   -- A commit survives the death of the process without waiting for the disk.
   local switched, problem = pcall(database.run, database, "PRAGMA journal_mode = WAL")
   if not switched and database.never_waits and Database.is_busy(problem) then
@@ -162,6 +165,29 @@ local function prepare(database, format)
   end
 end
 
+--- Without write access, SQLite can read a file in WAL mode only while that has a log. With none, nobody is writing.
+---@param path string
+---@return su.native.sqlite.Database
+local function connect(path)
+  local is_writable = path == "" or native.may(path, "write") and native.may(path:match("^.*/") or ".", "write")
+  if is_writable or native.stat(path .. "-wal") or not native.stat(path) then
+    return sqlite.open(path, path == "" and "a temporary file" or path)
+  end
+  return sqlite.open("file:" .. percent.escape(path, "[^%w._-]") .. "?immutable=1", path, true)
+end
+
+--- Opens a file of any format.
+---@param path string
+---@param what string What it should be.
+---@return su.Database
+function Database.connect(path, what)
+  local opened, handle = pcall(connect, path)
+  if not opened then
+    options.misuse(("cannot open the %s %s: %s"):format(what, path, handle))
+  end
+  return setmetatable({ path = path, handle = handle }, Database)
+end
+
 ---@param path string "" is a temporary file.
 ---@param format su.Format
 ---@param never_waits? boolean
@@ -170,11 +196,7 @@ function Database.open(path, format, never_waits)
   if path ~= "" then
     native.create_private(path)
   end
-  local opened, handle = pcall(sqlite.open, path, path == "" and "a temporary file" or path)
-  if not opened then
-    options.misuse(("cannot open the %s %s: %s"):format(format.name, path, handle))
-  end
-  local database = setmetatable({ path = path, handle = handle }, Database)
+  local database = Database.connect(path, format.name)
   if never_waits then
     database:never_wait()
   end
@@ -194,28 +216,6 @@ function Database.temporary(schema)
   local database = Database.open("", format)
   database:exec("PRAGMA journal_mode = OFF; BEGIN")
   return database
-end
-
----@param path string Of a closed database.
-function Database.remove(path)
-  for _, suffix in ipairs(SUFFIXES) do
-    os.remove(path .. suffix)
-  end
-end
-
---- Moves a closed database in one step, replacing any other.
----@param path string
----@param new_path string
-function Database.move(path, new_path)
-  -- After a crash its last commits are still in the log. Reading it and closing it moves them into the file.
-  local opened, handle = pcall(sqlite.open, path)
-  if opened then
-    pcall(handle.run, handle, "PRAGMA user_version")
-    handle:close()
-  end
-  Database.remove(new_path)
-  assert(os.rename(path, new_path))
-  Database.remove(path)
 end
 
 return Database

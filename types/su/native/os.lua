@@ -14,7 +14,9 @@
 ---@field read_at fun(file: file*, offset: integer, size: integer): string?, string?
 ---@field skim_line fun(file: file*): string?, integer The start of the next whole line, and its length.
 ---@field stat fun(file: file*|string): ("file"|"folder"|"other")?, integer, string, integer
----@field mkdir fun(path: string): true?, string? Makes those above it too.
+---@field mkdir fun(path: string, is_private?: boolean): true?, string? Makes those above it too.
+---@field list fun(folder: string): string[] With "." and "..".
+---@field may fun(path: string, access: "read"|"write"): boolean
 ---@field terminal_width fun(file: file*): integer?
 local native
 

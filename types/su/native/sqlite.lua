@@ -8,7 +8,7 @@
 ---@field close fun(self: su.native.sqlite.Database)
 
 ---@class su.native.sqlite
----@field open fun(path: string, name?: string): su.native.sqlite.Database
+---@field open fun(path: string, name?: string, is_uri?: boolean): su.native.sqlite.Database
 local native
 
 return native

@@ -59,8 +59,7 @@ end
 ---@param run su.Run
 ---@return su.Page?
 local function from_cache(url, run)
-  local replay = Run.new(run.defaults)
-  replay.replay, replay.simulator = true, run.simulator
+  local replay = Run.new { defaults = run.defaults, replay = true, simulator = run.simulator }
   local function read(name)
     return (Client.new(replay, { provider = name, expect = false, retry = false }):fetch(url))
   end

@@ -1,6 +1,6 @@
 -- Tells from its first bytes what a file is, and opens it as numbered entries.
 local array = require "su.formats.input.array"
-local gzip = require "su.formats.gzip"
+local gzip = require "su.util.gzip"
 local problems = require "su.formats.input.problems"
 local text = require "su.formats.input.text"
 

@@ -1,49 +1,65 @@
---- A place says which start row a record belongs to: "1.17.9f3c" is crawl 1, and row 17 as the run 9f3c read the input.
---- In a journal and in a job, it is a line of its own above the record. That line is a JSON string, as no record is.
+--- A place says which start row a record belongs to: "1.17" is row 17 of crawl 1. Until a table is written it is a line
+--- of its own above the record. That line is a JSON string, as no record is.
 local places = {}
 
 local START = '"row '
 
 ---@param crawl integer
----@param row integer|string
----@param run string
+---@param row integer
 ---@return string
-function places.new(crawl, row, run)
-  return ("%d.%s.%s"):format(crawl, row, run)
+function places.new(crawl, row)
+  return ("%d.%d"):format(crawl, row)
 end
 
----@param place string
----@return integer
-function places.row(place)
-  return tonumber(place:match("%.(%d+)")) --[[@as integer]]
-end
-
----@param place string
----@return string
-function places.line(place)
-  return START .. place .. '"\n'
+--- The lines, each under its place.
+---@param place? string
+---@param lines string[]
+---@return string[]
+function places.put(place, lines)
+  if not place then
+    return lines
+  end
+  local all, above = {}, START .. place .. '"\n'
+  for index, line in ipairs(lines) do
+    all[2 * index - 1], all[2 * index] = above, line
+  end
+  return all
 end
 
 --- Returns nothing for a record's line.
 ---@param line string
----@return string? place
----@return string crawl
+---@return string? crawl
 ---@return string row
 function places.read(line)
-  return line:match('^"row ((%d+)%.(%d+)%.%x+)"\n')
+  return line:match('^"row (%d+)%.(%d+)')
+end
+
+--- Goes through some lines, but for those of places unless they are wanted.
+---@param text string
+---@param with_places? boolean
+---@return fun(): string? line
+function places.lines(text, with_places)
+  local start = 1
+  return function()
+    while start <= #text do
+      local line = text:sub(start, text:find("\n", start, true) or #text)
+      start = start + #line
+      if with_places or line:sub(1, #START) ~= START then
+        return line
+      end
+    end
+  end
 end
 
 --- The records alone.
----@param lines string
+---@param text string
 ---@return string
-function places.strip(lines)
-  local records, start = {}, 1
-  while start <= #lines do
-    local stop = lines:find("\n", start, true) or #lines
-    records[#records + 1] = lines:sub(start, start + #START - 1) ~= START and lines:sub(start, stop) or nil
-    start = stop + 1
+function places.without(text)
+  local lines = {}
+  for line in places.lines(text) do
+    lines[#lines + 1] = line
   end
-  return table.concat(records)
+  return table.concat(lines)
 end
 
 return places

@@ -1,0 +1,2 @@
+# su.native.inbox.
+su_module(su.native.inbox SOURCES inbox.c)
