@@ -7,18 +7,22 @@ local system = require "spec.support.system"
 local SLOTS, MOST_STOPS = 8, 5
 
 -- SU_SEEDS=FIRST-LAST tries others.
-local FIRST_SEED, LAST_SEED = (os.getenv("SU_SEEDS") or "1-12"):match("(%d+)-(%d+)")
+local FIRST_SEED, LAST_SEED = (os.getenv("SU_SEEDS") or "1-15"):match("(%d+)-(%d+)")
 
 local function chance(share)
   return math.random() < share
 end
 
-local function random_shape()
+local function random_shape(is_shared)
   local shape = { rows = math.random(20, 50), crawls = math.random(3) }
   for _, trait in ipairs {
     "collects", "repeats", "failures", "iterator", "requests", "sleeps", "follows", "asks_first", "side_by_side",
   } do
     shape[trait] = chance(0.5)
+  end
+  if is_shared then
+    -- A worker sees only its own pages, and makes its own requests outside handlers.
+    shape.collects, shape.asks_first = false, false
   end
   -- These two say that the handlers keep no state.
   shape.keep_pages = shape.collects or chance(0.6)
@@ -34,6 +38,8 @@ local function random_list()
   end
   return system.write("list.csv", table.concat(lines, "\n"))
 end
+
+local FETCH_FLAGS = { {}, { "--no-keep-pages" }, { "--select", "title=title" }, { "--keep-pages" } }
 
 -- Each stop changes the command, or acts on the process once that has been billed for a random number of pages.
 local STOPS = {
@@ -78,13 +84,15 @@ describe("a job that is stopped at random #binary", function()
     it("ends as if it had not been, with seed " .. seed, function()
       math.randomseed(seed)
       local sim = servers.sim { latency = 0.01, spread = 1, limit = 1000, page_bytes = 500 }
-      local command = { "fetch", "-i", random_list() }
-      if seed % 4 > 0 then
-        command = { system.root .. "/spec/support/shaped_recipe.lua", json.encode(random_shape()) }
+      local redis = seed % 5 == 0 and servers.redis()
+      local command = system.words({ "fetch", "-i", random_list() }, FETCH_FLAGS[math.random(#FETCH_FLAGS)])
+      if seed % 3 > 0 then
+        command = { system.root .. "/spec/support/shaped_recipe.lua", json.encode(random_shape(redis)) }
       end
       local function starter(output)
         return function(flags, quit)
-          local words = system.words({ "--gate", "process", "--concurrency", SLOTS, "-o", output }, flags, command)
+          local place = redis and { "--store", redis.url .. "#" .. output } or { "--gate", "process" }
+          local words = system.words({ "--concurrency", SLOTS, "-o", output }, place, flags, command)
           words.env = { ORDER = tostring(math.random(100)), QUIT = quit }
           return sim:start(words)
         end
@@ -101,13 +109,15 @@ describe("a job that is stopped at random #binary", function()
         kills = kills + (stop[1] == "kill" and 1 or 0)
         table.insert(story, stop[1])
       end
+      -- A worker in Redis has no log, so its kill also loses the answers that had just come; see docs/fleet.md.
+      local most_lost = kills * (redis and 2 * SLOTS or SLOTS)
       local told = table.concat(story, "; ")
       for _ = 1, 2 do
         local process = start {}:wait()
         assert.equal(code, process.code, told .. "\n" .. process:err())
         assert.same(sorted_lines("unstopped.jsonl"), sorted_lines("out.jsonl"), told)
-        assert.at_most(least + kills * SLOTS, sim:stats().billed)
-        assert.at_most(kills * SLOTS, sim:stats().billed_twice)
+        assert.at_most(least + most_lost, sim:stats().billed)
+        assert.at_most(most_lost, sim:stats().billed_twice)
       end
     end)
   end
