@@ -1,5 +1,5 @@
 -- A sitemap, feed or list gives sound entries or a problem, and the same ones wherever its pieces end.
-local dates = require "su.sitemap.dates"
+local dates = require "su.util.feed_dates"
 local gzip = require "su.util.gzip"
 local sitemap_entries = require "su.sitemap.entries"
 
