@@ -30,7 +30,10 @@ describe("a soak with every fault mixed in #slow", function()
     local result = soak(30000, true)
     local early, late = result.samples[3], result.samples[9]
     assert.at_most(1999, late.heap - early.heap)
-    assert.at_most(199, late.descriptors)
+    -- A leak shows in every late sample. Connections that are being shut down can show in any one.
+    local descriptors = { result.samples[7].descriptors, result.samples[8].descriptors, late.descriptors }
+    table.sort(descriptors)
+    assert.at_most(199, descriptors[2])
     assert.at_most(149999, late.resident - early.resident) -- an endless body in flight is 64 MiB
     assert_routes_held(result.routes)
   end)

@@ -52,8 +52,10 @@ end
 local Server = {}
 Server.__index = Server
 
+-- The key is the server's own, since a port may come up again, and the gate remembers an account's lost slots.
 function Server:client(options)
-  return su.client(system.words(options, { key = "k", base_url = self.url, cacert = self.cacert, http2 = true }))
+  local own = { key = "key-" .. self.process.pid, base_url = self.url, cacert = self.cacert, http2 = true }
+  return su.client(system.words(options, own))
 end
 
 -- Up to 16 KB travel in one TLS record.
