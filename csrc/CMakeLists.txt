@@ -7,9 +7,9 @@ target_link_libraries(su_loop PUBLIC Threads::Threads)
 
 add_library(su_engine STATIC loop/fd_watch.c gate/backend_machine.c gate/backend_process.c
   http/address.c http/group.c http/headers.c http/markup.c http/pool.c http/site_transfer.c http/transfer.c
-  account/account.c account/attempt.c account/challenge.c account/classifier.c account/download.c
-  account/envelope.c account/queue.c account/redact.c account/rule.c account/sites.c account/streak.c
-  account/trouble.c account/unsent.c json/screen.c json/tree.c)
+  account/account.c account/attempt.c account/challenge.c account/classifier.c account/doubt.c
+  account/download.c account/envelope.c account/queue.c account/redact.c account/rule.c account/sites.c
+  account/streak.c account/trouble.c account/unsent.c json/screen.c json/tree.c)
 target_link_libraries(su_engine PUBLIC su_loop curl jansson yajl crypto m)
 
 su_module(su.core

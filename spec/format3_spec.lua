@@ -75,6 +75,26 @@ describe("what format 3 stored #binary", function()
     return { "--store", servers.redis { "--dir", system.path("") }.url .. "#job", "-o", "out.jsonl" }
   end
 
+  it("gives the history what its output and its previous output have, before and after it is converted", function()
+    restore("round_select")
+    system.write("out.previous.csv", (file("out.previous.csv"):gsub("(\nhttps://a.test/2,[^,]*,)[^,]*", "%1older")))
+    local function headings()
+      local found = {}
+      for index, record in ipairs(jobs.records(sim:run { "history", "out.csv", "https://a.test/2" }:out())) do
+        found[index] = record.code .. " " .. record.heading
+      end
+      return found
+    end
+    local before = headings()
+    assert.equal(2, #before)
+    assert.matches("^c%d+ older$", before[1])
+    for _ = 1, 2 do
+      assert.equal(3, sim:run(system.words(SELECT, { "-o", "out.csv", "--refresh", "0s", provider = "zenrows" })).code)
+      assert.equal("", sim:run { "changes", "out.csv" }:out())
+    end
+    assert.same(before, headings())
+  end)
+
   describe("for fetch", function()
     -- The list has 14 rows: two repeat an earlier one, and one is a 404.
     local rows, urls, seen = {}, {}, {}

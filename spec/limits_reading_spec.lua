@@ -125,7 +125,7 @@ describe("a limit holds for", function()
   end)
 
   it("the column names that diff knows", function()
-    local columns = require("su.diff.columns").new()
+    local columns = require("su.compare.columns").new()
     for number = 1, 20001 do
       columns:add("c" .. number)
     end

@@ -106,7 +106,7 @@ describe("a round #binary", function()
     assert.same({ 0, sends + 5 }, { sim:run(words).code, sim:stats().sends })
   end)
 
-  it("buys only the pages whose lastmod has changed", function()
+  it("buys only the pages whose lastmod has changed, if it is to trust that", function()
     local api, output, list = servers.canned(), system.path("site.jsonl"), system.path()
     local pages = { servers.answer(200, "", "one"), servers.answer(200, "", "two") }
     local function publish(dates)
@@ -116,7 +116,7 @@ describe("a round #binary", function()
     end
     local script = system.write("site.lua", [[
       local su = require "su"
-      su.crawl { start = su.sitemap(arg[1]), handlers = { start = function(page)
+      su.crawl { start = su.sitemap(arg[1], { trust_lastmod = "7d" }), handlers = { start = function(page)
         su.emit { body = page.body, credits = page.credits }
       end } }]])
     for _, round in ipairs {

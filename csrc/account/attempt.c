@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static void release(struct su_event *event) {
     struct su_attempt *attempt = SU_OWNER(event, struct su_attempt, event);
@@ -72,6 +73,7 @@ struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
                   .variant = own.variant,
                   .others = own.others,
                   .repeated = own.repeated,
+                  .failed_before = own.failed_before,
                   .may_be_blocked = own.may_be_blocked},
         .event = {.type = SU_FINISHED, .id = own.id, .release = release},
         .transfer = {.method = own.method,
@@ -152,6 +154,7 @@ bool su_attempt_announce(struct su_attempt *attempt, int in_flight) {
     if (!log->has_room(log, in_flight))
         return false;
     struct su_log_entry entry = {
+        .time = time(NULL),
         .parts = {[SU_LOG_LABEL] = span_of(attempt->spec.label), [SU_LOG_KIND] = span_of("unanswered")}};
     return !attempt->spec.acts || log->append(log, &entry).size > 0;
 }
@@ -159,9 +162,11 @@ bool su_attempt_announce(struct su_attempt *attempt, int in_flight) {
 void su_attempt_keep(struct su_attempt *attempt) {
     const struct su_transfer *transfer = &attempt->transfer;
     const struct su_error *error = &attempt->verdict.error;
+    attempt->ended_at = time(NULL);
     if (!attempt->spec.log || transfer->fault)
         return;
     struct su_log_entry entry = {
+        .time = attempt->ended_at,
         .status = error->status,
         .rule = error->rule,
         .announced = attempt->verdict.announced,

@@ -31,7 +31,7 @@ struct su_attempt_spec {
     const char *label;
     struct su_terms terms;
     int variant, others; /* these and the next are those of struct su_entry */
-    bool repeated, may_be_blocked;
+    bool repeated, failed_before, may_be_blocked;
     double patience, patient_since; /* it waits out so many seconds of a pause, counted from then at the earliest */
     int max_queue;
     double max_wait;   /* seconds in the queue, after which it fails */
@@ -59,6 +59,7 @@ struct su_attempt {
     struct su_verdict verdict;
     bool in_pause;      /* its failure is part of a pause, and so not the URL's own */
     const char *outage; /* "account" or "site", if its patience ran out */
+    int64_t ended_at;   /* in seconds since 1970 */
     struct su_log_place logged;
 };
 
@@ -74,7 +75,7 @@ void su_attempt_classify(struct su_attempt *attempt, const struct su_classifier 
 /* Asks the log, if there is one, for room. Returns false if the attempt must not be sent. */
 bool su_attempt_announce(struct su_attempt *attempt, int in_flight);
 
-/* Writes the classified answer, if one came, in the log. */
+/* Gives the classified answer its time, and writes it in the log if one came. */
 void su_attempt_keep(struct su_attempt *attempt);
 
 #endif

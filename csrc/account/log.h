@@ -19,6 +19,7 @@ enum su_log_part {
 };
 
 struct su_log_entry {
+    int64_t time; /* in seconds since 1970 */
     int status, rule;
     int announced, remaining; /* as in struct su_verdict */
     struct su_span parts[SU_LOG_PARTS];

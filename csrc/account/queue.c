@@ -114,7 +114,9 @@ static double expire(struct su_site *site, double now) {
         next = MIN(next, delay_end);
     if (site->queued > 0)
         return next;
-    su_pause_review(&site->pause, false, now);
+    /* A review would bring a suspected site's turn forward. */
+    if (!site->suspected || now >= site->pause.probe_at)
+        su_pause_review(&site->pause, false, now);
     if (su_is_paused(&site->pause))
         next = MIN(next, site->pause.probe_at + SU_PAUSE_EXPIRES);
     return next;
@@ -188,6 +190,8 @@ bool su_queue_add(struct su_queue *queue, struct su_entry *entry, const char *si
     if (!line)
         return false;
     entry->line = line;
+    if (entry->terms.patient)
+        su_doubt_suspect(&queue->doubt, site, now);
     /* Probes are taken from the end, and one that has failed before may be a bad URL. */
     if (entry->repeated && entry->terms.patient && (su_is_paused(&site->pause) || su_is_paused(&queue->pause))) {
         TAILQ_INSERT_HEAD(&line->entries, entry, in_line);
@@ -267,6 +271,8 @@ void su_queue_take(struct su_queue *queue, struct su_entry *entry, double now) {
     entry->connecting = true;
     if (is_probing(line))
         su_pause_probe_sent(&site->pause, now);
+    if (is_probing(line) && su_queue_doubts(queue, site))
+        site->pause.probe_at = su_doubt_next_turn(&queue->doubt, now);
     su_streak_add(&site->streak, &entry->at_site);
     if (!queue->no_api)
         su_streak_add(&queue->streak, &entry->at_account);

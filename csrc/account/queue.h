@@ -5,7 +5,7 @@
 #ifndef SU_QUEUE_H
 #define SU_QUEUE_H
 
-#include "account/sites.h"
+#include "account/doubt.h"
 
 /* In seconds: how long a site keeps the cap that a 429 gave it. */
 #define SU_CAP_LASTS 300.0
@@ -23,6 +23,7 @@ struct su_entry {
     struct su_terms terms;
     int variant;         /* how often the policy has changed the request */
     bool repeated;       /* this variant has failed before */
+    bool failed_before;  /* in an earlier run, so its failure says nothing about the API */
     bool may_be_blocked; /* then it goes on by another route */
     int others;          /* how many requests fail with it, beside its own */
 
@@ -65,8 +66,10 @@ struct su_queue {
 
     bool no_api;           /* attempts go to the sites themselves, so no trouble is the account's */
     struct su_pause pause; /* the account's, as of the gate's last decision */
+    struct su_doubt doubt;
     struct su_streak streak;
     int variant;  /* of the last success */
+    bool worked;  /* there has been one */
     bool reached; /* the API has answered this process */
 };
 
@@ -76,6 +79,11 @@ void su_queue_free(struct su_queue *queue);
 /* Returns false when memory runs out. */
 bool su_queue_add(struct su_queue *queue, struct su_entry *entry, const char *site, double now);
 void su_queue_remove(struct su_queue *queue, struct su_entry *entry, double now);
+
+/* Whether doubt is what has paused the site. */
+static inline bool su_queue_doubts(const struct su_queue *queue, const struct su_site *site) {
+    return site->suspected && su_is_paused(&site->pause) && su_is_paused(&queue->doubt.pause);
+}
 
 /* How many attempts could go now, and the highest limit among the clients that are at work (0 if one has none). */
 int su_queue_ready(const struct su_queue *queue);

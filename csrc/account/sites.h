@@ -34,7 +34,8 @@ struct su_site {
     struct su_streak streak;
     int failures;   /* of different requests, since its last success */
     int variant;    /* of that success */
-    bool suspected; /* paused only because a probe of the account failed here */
+    bool worked;    /* it has had a success */
+    bool suspected; /* paused only for doubt, or because a probe of the account failed here */
 
     /* After a 429 that concerns only this site. */
     int cap; /* on the attempts in flight, or 0 */

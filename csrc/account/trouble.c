@@ -6,7 +6,7 @@
 enum {
     UNREACHABLE_WEIGHT = 6, /* no URL is to blame when an API that has answered cannot be reached */
 
-    /* So many of one site's failures count against the account: a pause takes 2 sites, or 21 that block. */
+    /* So many of one site's failures count against the account: doubt takes 2 sites, or 21 that block and did not. */
     UNCLEAR_PER_SITE = 11,
     BLOCKS_PER_SITE = 1,
 
@@ -72,8 +72,12 @@ static int weight_for_account(const struct su_queue *queue, const struct su_entr
         return UNREACHABLE_WEIGHT;
     if (verdict->trouble == SU_API_TROUBLE)
         return !entry->repeated;
-    int most = verdict->trouble == SU_SITE_TROUBLE ? BLOCKS_PER_SITE : UNCLEAR_PER_SITE;
-    return entry->terms.patient && is_new_failure(entry, verdict, queue->variant) && entry->line->site->failures < most;
+    const struct su_site *site = entry->line->site;
+    if (!entry->terms.patient || entry->failed_before || !is_new_failure(entry, verdict, queue->variant))
+        return 0;
+    if (verdict->trouble == SU_SITE_TROUBLE)
+        return site->worked && site->failures < BLOCKS_PER_SITE;
+    return site->failures < UNCLEAR_PER_SITE;
 }
 
 static void add_failure(struct su_streak *streak, struct su_streak_item *item, int weight,
@@ -101,6 +105,7 @@ static struct su_evidence weigh_for_account(struct su_queue *queue, struct su_en
     if (shows_api_works(queue, entry, verdict)) {
         evidence.sign = entry->at_account.stale ? SU_NO_SIGN : SU_WORKS;
         queue->variant = entry->variant;
+        queue->worked = true;
         su_streak_succeed(&queue->streak, &entry->at_account);
     } else if (verdict->trouble) {
         int weight = entry->account_probe ? 0 : weight_for_account(queue, entry, verdict);
@@ -121,16 +126,93 @@ static struct su_evidence weigh_for_site(struct su_entry *entry, const struct su
     if (verdict->outcome == SU_ANSWERED && !verdict->trouble && !verdict->slows_site) {
         evidence.sign = entry->at_site.stale ? SU_NO_SIGN : SU_WORKS;
         site->failures = 0;
+        site->worked = true;
         site->variant = entry->variant;
         su_streak_succeed(&site->streak, &entry->at_site);
     } else if (may_be_the_sites(verdict->trouble) && entry->terms.patient) {
-        int weight = !entry->site_probe && is_new_failure(entry, verdict, site->variant) ? 1 + entry->others : 0;
+        int weight = is_new_failure(entry, verdict, site->variant) ? 1 + entry->others : 0;
         site->failures += weight;
-        add_failure(&site->streak, &entry->at_site, weight, &evidence);
+        add_failure(&site->streak, &entry->at_site, entry->site_probe ? 0 : weight, &evidence);
     } else {
         su_streak_fail(&site->streak, &entry->at_site, (struct su_failures){0});
     }
     return evidence;
+}
+
+/* Sites that were paused during the account's trouble may have had none of their own. */
+static void retry_paused_sites(struct su_queue *queue, double now) {
+    for (struct su_site *site = su_sites_next(&queue->sites, NULL); site; site = su_sites_next(&queue->sites, site)) {
+        if (!su_is_paused(&site->pause))
+            continue;
+        if (site->suspected)
+            site->pause.state = SU_RUNNING;
+        su_pause_review(&site->pause, true, now);
+        su_queue_review(queue, site, now);
+    }
+}
+
+/* The sites that have failed count against the account no more, until they have worked again. */
+void su_trouble_end_doubt(struct su_queue *queue, double now) {
+    for (struct su_site *site = su_sites_next(&queue->sites, NULL); site; site = su_sites_next(&queue->sites, site)) {
+        if (su_queue_doubts(queue, site) && site->failures > 0)
+            site->failures = MAX(site->failures, UNCLEAR_PER_SITE);
+    }
+    queue->doubt = (struct su_doubt){0};
+    retry_paused_sites(queue, now);
+}
+
+static void begin_doubt(struct su_queue *queue, const struct su_evidence *evidence, const struct su_error *error,
+                        double now) {
+    su_pause_learn(&queue->doubt.pause, evidence, error, now);
+    for (struct su_site *site = su_sites_next(&queue->sites, NULL); site; site = su_sites_next(&queue->sites, site)) {
+        if (site->queued + site->in_flight == 0)
+            continue;
+        su_doubt_suspect(&queue->doubt, site, now);
+        su_queue_review(queue, site, now);
+    }
+}
+
+/* A time-out or a block is too common a fault of sites, and so is any failure of a site that has never worked. */
+static bool points_at_api(const struct su_queue *queue, const struct su_entry *entry,
+                          const struct su_verdict *verdict) {
+    return verdict->trouble == SU_UNCLEAR_TROUBLE && strcmp(verdict->error.kind, "timeout") != 0 &&
+           !entry->failed_before && (entry->line->site->worked || !queue->worked);
+}
+
+/* A run of failures that may all be their sites' own starts doubt, and is no news for the gate. */
+static void weigh_for_doubt(struct su_queue *queue, const struct su_entry *entry, const struct su_verdict *verdict,
+                            struct su_evidence *evidence, double now) {
+    struct su_doubt *doubt = &queue->doubt;
+    if (evidence->sign == SU_ALL_FAILS && may_be_the_sites(verdict->trouble)) {
+        if (!su_is_paused(&doubt->pause))
+            begin_doubt(queue, evidence, &verdict->error, now);
+        evidence->sign = SU_FAILS;
+    }
+    if (!su_is_paused(&doubt->pause)) {
+        if (evidence->sign == SU_WORKS)
+            *doubt = (struct su_doubt){0};
+        return;
+    }
+    doubt->is_outage = doubt->is_outage || points_at_api(queue, entry, verdict);
+    if (evidence->sign == SU_WORKS || su_doubt_has_lapsed(doubt, now))
+        su_trouble_end_doubt(queue, now);
+    else if (entry->terms.patient)
+        su_doubt_suspect(doubt, entry->line->site, now);
+}
+
+static void learn_pause(struct su_queue *queue, const struct su_entry *entry, struct su_evidence evidence,
+                        const struct su_error *error, double now) {
+    struct su_site *site = entry->line->site;
+    if (!su_is_paused(&site->pause)) {
+        /* A few bad sites can keep an outage from ending, so the account's next probe goes to another. */
+        site->suspected = evidence.sign == SU_FAILS && entry->account_probe && su_is_paused(&queue->pause);
+        if (site->suspected)
+            evidence.sign = SU_ALL_FAILS;
+    }
+    double turn = site->pause.probe_at;
+    su_pause_learn(&site->pause, &evidence, error, now);
+    if (su_queue_doubts(queue, site))
+        site->pause.probe_at = turn;
 }
 
 struct su_finding su_trouble_end(struct su_queue *queue, struct su_entry *entry, const struct su_verdict *verdict,
@@ -147,13 +229,8 @@ struct su_finding su_trouble_end(struct su_queue *queue, struct su_entry *entry,
     struct su_evidence evidence = weigh_for_site(entry, verdict, seconds);
     if (was_sent(verdict) && verdict->outcome != SU_LOST)
         queue->reached = true;
-    if (!su_is_paused(&site->pause)) {
-        /* A few bad sites can look like an outage, so the account's next probe goes to another. */
-        site->suspected = evidence.sign == SU_FAILS && entry->account_probe && su_is_paused(&queue->pause);
-        if (site->suspected)
-            evidence.sign = SU_ALL_FAILS;
-    }
-    su_pause_learn(&site->pause, &evidence, &verdict->error, now);
+    learn_pause(queue, entry, evidence, &verdict->error, now);
+    weigh_for_doubt(queue, entry, verdict, &finding.account, now);
     learn_cap(site, verdict, now);
     finding.affects_queued = learn_refusal(site, verdict, now) || su_is_paused(&site->pause);
     if (queue->no_api && learn_retry_after(site, verdict, now))
@@ -177,22 +254,14 @@ double su_trouble_probe_seconds(const struct su_queue *queue, const struct su_en
 
 struct su_evidence su_trouble_probe_passed(struct su_queue *queue, struct su_entry *entry, double now) {
     struct su_site *site = entry->line->site;
-    su_pause_learn(&site->pause, &(struct su_evidence){.sign = SU_SEEMS_TO_WORK, .probe = entry->site_probe}, NULL,
-                   now);
+    struct su_evidence evidence = {.sign = SU_SEEMS_TO_WORK, .probe = entry->site_probe};
+    if (entry->site_probe && su_queue_doubts(queue, site)) {
+        su_pause_learn(&queue->doubt.pause, &evidence, NULL, now);
+        retry_paused_sites(queue, now);
+    }
+    su_pause_learn(&site->pause, &evidence, NULL, now);
     su_queue_review(queue, site, now);
     return (struct su_evidence){.sign = SU_SEEMS_TO_WORK, .probe = entry->account_probe};
-}
-
-/* Sites that were paused during the account's trouble may have had none of their own. */
-static void retry_paused_sites(struct su_queue *queue, double now) {
-    for (struct su_site *site = su_sites_next(&queue->sites, NULL); site; site = su_sites_next(&queue->sites, site)) {
-        if (!su_is_paused(&site->pause))
-            continue;
-        if (site->suspected)
-            site->pause.state = SU_RUNNING;
-        su_pause_review(&site->pause, true, now);
-        su_queue_review(queue, site, now);
-    }
 }
 
 void su_trouble_follow(struct su_queue *queue, const struct su_decision *decision, double now) {

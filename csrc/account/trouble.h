@@ -24,6 +24,9 @@ double su_trouble_probe_seconds(const struct su_queue *queue, const struct su_en
 /* That time has passed. Returns the evidence for the gate. */
 struct su_evidence su_trouble_probe_passed(struct su_queue *queue, struct su_entry *entry, double now);
 
+/* Leaves the sites that were in doubt to their own tries and pauses. */
+void su_trouble_end_doubt(struct su_queue *queue, double now);
+
 /* Takes the account's pause from a decision of the gate, whose clock may be another. */
 void su_trouble_follow(struct su_queue *queue, const struct su_decision *decision, double now);
 

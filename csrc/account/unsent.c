@@ -57,12 +57,16 @@ void su_unsent_check_patience(struct su_attempt *attempt, double now) {
     if (!pause)
         return;
     double end = spec->terms.patient ? MAX(pause->since, spec->patient_since) + spec->patience : now;
+    bool is_doubt = pause != &account->queue.pause && su_queue_doubts(&account->queue, attempt->entry.line->site);
     if (now < end) {
         if (!su_timer_is_set(&account->patience_end) || end < account->patience_end.at)
             su_timer_set(&account->poller->timers, &account->patience_end, end);
+    } else if (is_doubt && !account->queue.doubt.is_outage) {
+        su_trouble_end_doubt(&account->queue, now);
+        account->must_decide = true;
     } else if (!may_be_probe(attempt, pause, now)) {
         if (spec->terms.patient)
-            attempt->outage = pause == &account->queue.pause ? "account" : "site";
+            attempt->outage = pause == &account->queue.pause || is_doubt ? "account" : "site";
         su_unsent_repeat_error(attempt, &pause->error, -1);
     }
 }

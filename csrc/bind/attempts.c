@@ -73,9 +73,10 @@ static int open_account(lua_State *L) {
     return 1;
 }
 
-/* submit(engine, account, id, spec, url, site, fresh_connection, log, label, patient_since, variant, repeated) */
+/* submit(engine, account, id, spec, url, site, fresh_connection, log, label, then what Request:standing() gives) */
 static int submit(lua_State *L) {
-    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, LOG, LABEL, PATIENT_SINCE, VARIANT, REPEATED };
+    enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, LOG, LABEL };
+    enum { PATIENT_SINCE = LABEL + 1, VARIANT, REPEATED, FAILED_BEFORE };
     su_check_engine(L, ENGINE);
     struct su_attempt_spec spec = {
         .id = luaL_checkinteger(L, ID),
@@ -105,6 +106,7 @@ static int submit(lua_State *L) {
         .variant = (int)lua_tointeger(L, VARIANT),
         .others = (int)su_clamp(number_field(L, SPEC, "others", 0), 0, SU_MAX_SLOTS),
         .repeated = lua_toboolean(L, REPEATED),
+        .failed_before = lua_toboolean(L, FAILED_BEFORE),
         .may_be_blocked = flag_field(L, SPEC, "may_be_blocked"),
         .max_queue = (int)su_clamp(number_field(L, SPEC, "max_queue", INT32_MAX), 0, INT32_MAX),
         .max_wait = number_field(L, SPEC, "max_wait", SU_NEVER),
@@ -208,6 +210,8 @@ void su_push_answer(lua_State *L, struct su_event *event) {
         set_flag(L, "in_pause", true);
     if (attempt->outage)
         set_text(L, "outage", attempt->outage);
+    if (attempt->ended_at)
+        set_integer(L, "fetched", attempt->ended_at);
     if (attempt->logged.size > 0) {
         set_integer(L, "log_position", attempt->logged.position);
         set_integer(L, "log_size", attempt->logged.size);

@@ -8,7 +8,7 @@ static const double FIRST_GAP = 0.5, LONGEST_GAP = 12;
 /* A page can take a minute, so a probe that outlasts the failures by this much is not waited for. */
 static const double FAILURE_MARGIN = 2, SHORTEST_PROBE = 1;
 
-static double gap(const struct su_pause *pause) {
+double su_pause_gap(const struct su_pause *pause) {
     double seconds = FIRST_GAP;
     for (int i = 0; i < pause->probes && seconds < LONGEST_GAP; i++)
         seconds *= 2;
@@ -21,7 +21,7 @@ static void begin(struct su_pause *pause, double now) {
     if (!goes_on)
         *pause = (struct su_pause){.since = now};
     pause->state = SU_PAUSED;
-    pause->probe_at = now + gap(pause);
+    pause->probe_at = now + su_pause_gap(pause);
 }
 
 static void note_failure(struct su_pause *pause, const struct su_evidence *evidence, const struct su_error *error) {
@@ -50,7 +50,7 @@ void su_pause_learn(struct su_pause *pause, const struct su_evidence *evidence, 
         pause->state = SU_RESUMED_ON_TRIAL;
     else if (evidence->sign != SU_NO_SIGN)
         note_failure(pause, evidence, error);
-    pause->probe_at = MIN(pause->probe_at, now + gap(pause));
+    pause->probe_at = MIN(pause->probe_at, now + su_pause_gap(pause));
 }
 
 /* The next probe does not wait for ever on this one, whose sender may die. */

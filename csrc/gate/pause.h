@@ -33,6 +33,9 @@ void su_pause_learn(struct su_pause *pause, const struct su_evidence *evidence, 
 
 void su_pause_probe_sent(struct su_pause *pause, double now);
 
+/* The seconds from one probe to the next. */
+double su_pause_gap(const struct su_pause *pause);
+
 /* Ends a pause that has expired. With `probe_now`, there is reason to think that the trouble is over. */
 void su_pause_review(struct su_pause *pause, bool probe_now, double now);
 

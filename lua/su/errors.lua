@@ -1,4 +1,5 @@
 --- The error that a failed request returns, and what each kind means.
+local dates = require "su.util.feed_dates"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
 
@@ -36,7 +37,9 @@ local Error = {}
 ---@field trouble? "site"|"unclear" Whose trouble it is when nearly every request has it.
 ---@field transient? boolean
 
-local errors = { CHALLENGE = "challenge_page", EMPTY_SHELL = "empty_shell", BAD_ENVELOPE = "bad_envelope" }
+local errors = {
+  CHALLENGE = "challenge_page", EMPTY_SHELL = "empty_shell", BAD_ENVELOPE = "bad_envelope", WALL = "wall",
+}
 
 --- For the codes that are our own.
 ---@type table<string?, string>
@@ -88,8 +91,12 @@ end
 
 --- Whether the request was left undone through no fault of its own.
 ---@param err su.Error
+---@param ref? su.Ref Of the request.
 ---@return boolean
-function errors.interrupts(err)
+function errors.interrupts(err, ref)
+  if err.outage == "site" and ref and ref.answers.terms.gives_up_sites then
+    return false
+  end
   return err.kind == "cancelled" or err.outage ~= nil or errors.stops_work(err.kind)
 end
 
@@ -131,7 +138,7 @@ end
 ---@return su.Error
 function errors.new(fields)
   fields.hint = fields.hint or (errors.kinds[fields.kind] or errors.kinds.unknown)[1]
-  fields.time = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]]
+  fields.time = fields.time or dates.format(os.time())
   fields.billed = fields.billed or false
   return setmetatable(fields, Error)
 end

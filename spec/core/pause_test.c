@@ -104,6 +104,28 @@ static void blocked_sites_hold_up_no_other(void **state) {
     }
 }
 
+/* Every site fails in a way that may be its own, as after a stop that has left only dead ones. */
+static void failures_that_may_be_the_sites_own_pause_no_other_member(void **state) {
+    (void)state;
+    for (int round = 1; round <= 60; round++) {
+        struct world *world = new_world(round, 40, 1, 2 + round % 6);
+        world->blocked_sites = world->site_count;
+        world->site_trouble = round % 3 ? SU_UNCLEAR_TROUBLE : SU_SITE_TROUBLE;
+        world->slow_failures = round % 2;
+        run_for(world, 300);
+        world->sent = 0;
+        run_for(world, 600);
+        AT_MOST(0, world->pauses, round);
+        AT_MOST(world->site_count * (600.0 / 12 + 1), world->sent, round);
+
+        world->blocked_sites = 1;
+        run_for(world, 240);
+        double idle = idle_share(world, 120);
+        AT_MOST(0.01, idle, round);
+        free_world(world);
+    }
+}
+
 static void sites_take_equal_turns_within_their_limits(void **state) {
     (void)state;
     for (int round = 1; round <= 90; round++) {
@@ -154,6 +176,7 @@ int main(void) {
         UNIT_TEST(scattered_failures_leave_the_slots_busy),
         UNIT_TEST(a_handful_of_bad_urls_use_their_tries_and_no_more),
         UNIT_TEST(blocked_sites_hold_up_no_other),
+        UNIT_TEST(failures_that_may_be_the_sites_own_pause_no_other_member),
         UNIT_TEST(sites_take_equal_turns_within_their_limits),
         UNIT_TEST(sites_that_are_done_with_are_forgotten),
     };

@@ -40,6 +40,7 @@ struct world {
     enum su_trouble outage;
     bool refusing;     /* the outage refuses connections */
     int blocked_sites; /* the first so many */
+    enum su_trouble site_trouble; /* how those fail */
     int urls, first_bad_url, bad_urls;
 
     struct su_ledger ledger;
@@ -84,7 +85,9 @@ static inline enum su_trouble trouble_of(struct world *world, const struct reque
     bool bad_url = request->url >= world->first_bad_url && request->url < world->first_bad_url + world->bad_urls;
     if (world->outage)
         return world->outage;
-    if (request->site < world->blocked_sites || bad_url)
+    if (request->site < world->blocked_sites)
+        return world->site_trouble;
+    if (bad_url)
         return SU_SITE_TROUBLE;
     return chance(&world->seed) < world->failing_share ? SU_API_TROUBLE : SU_NO_TROUBLE;
 }
@@ -223,6 +226,7 @@ static inline struct world *new_world(uint64_t seed, int slots, int members, int
     world->fastest = 2;
     world->slowest = 60;
     world->urls = INT32_MAX;
+    world->site_trouble = SU_SITE_TROUBLE;
     world->shortest_gap = SU_NEVER;
     su_ledger_init(&world->ledger);
     for (int i = 0; i < members; i++) {

@@ -11,7 +11,7 @@ function stores.join(url)
   store:join()
   store:enter(1)
   table.insert(joined, store)
-  return setmetatable({ store = store, frontier = require("su.store.redis.frontier").open(store, 1) }, Worker)
+  return setmetatable({ store = store, frontier = require("su.store.redis.frontier").open(store, 1, {}) }, Worker)
 end
 
 function stores.close_all()
@@ -72,7 +72,7 @@ end
 function Worker:records(of_failures)
   local parts = {}
   self.store:export {
-    import = function(_, lines, failed) parts[#parts + 1] = not failed == not of_failures and lines or nil end,
+    import = function(_, lines, ending) parts[#parts + 1] = not ending.error == not of_failures and lines or nil end,
   }
   return table.concat(parts)
 end

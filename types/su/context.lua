@@ -14,6 +14,7 @@
 ---@field answers su.Answers
 ---@field key string Requests with the same one share a purchase.
 ---@field distrusts_cache? boolean An answer is being replaced, so the cache's copy is no good either.
+---@field failed? "in this round"|"before" Its last try, in an earlier run, ended in a failure that was free.
 
 ---@class su.Answers
 ---@field purchases su.Purchases
@@ -33,6 +34,7 @@
 ---@field is_final? boolean An answer is checked, but never tried again.
 ---@field retries_failures? boolean A page that an earlier run gave up on tries the routes that are left.
 ---@field refetches_failures? boolean What has failed is bought again, even if it was billed.
+---@field gives_up_sites? boolean A request whose site's outage has outlasted the patience has failed, and is not left.
 ---@field oldest_cached? number The time before which cached pages are too old.
 ---@field memory? su.NoteKeeper For what is learnt about routes.
 

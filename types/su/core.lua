@@ -67,6 +67,7 @@
 ---@field unchanged? boolean It is the last round's, and the site has said 304.
 ---@field lastmod? string That of its sitemap.
 ---@field fetched? number When it came, as from os.time.
+---@field confirmed? number When a sitemap last said that it is unchanged.
 ---@field concurrency_limit? integer By the API's headers, as is the next.
 ---@field concurrency_remaining? integer
 ---@field log_position? integer Where its job's log has it.
@@ -101,7 +102,7 @@
 ---@field start fun(): su.Engine
 ---@field open_account fun(engine: su.Engine, setup: table, backend: string|lightuserdata): lightuserdata
 ---@field account_state fun(engine: su.Engine, account: lightuserdata): su.AccountState
----@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, log?: su.native.log.Log, label?: string, patient_since?: number, variant?: integer, repeated?: boolean): lightuserdata
+---@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, log?: su.native.log.Log, label?: string, patient_since?: number, variant?: integer, repeated?: boolean, failed_before?: boolean): lightuserdata
 ---@field FAILURES_TO_PAUSE integer
 ---@field withdraw fun(engine: su.Engine, attempt: lightuserdata)
 ---@field new_watchdog fun(engine: su.Engine): lightuserdata

@@ -106,7 +106,7 @@ static bool join_parts(struct su_buffer *plain, int number, const struct su_log_
     const struct su_span *parts = entry->parts;
     char line[256];
     int length = snprintf(line, sizeof line, "%d %d %lld %d %d %d %d %zu %zu %zu %zu %zu %zu\n", FORMAT, number,
-                          (long long)time(NULL), entry->status, entry->rule, entry->announced, entry->remaining,
+                          (long long)entry->time, entry->status, entry->rule, entry->announced, entry->remaining,
                           parts[SU_LOG_LABEL].size, parts[SU_LOG_KIND].size, parts[SU_LOG_CODE].size,
                           parts[SU_LOG_REQUEST_ID].size, parts[SU_LOG_MESSAGE].size, parts[SU_LOG_HEAD].size);
     plain->size = 0;

@@ -6,6 +6,8 @@ local commands = {}
 commands.list = {
   { "run", "Run a scrape script. Also: su-lua SCRIPT.lua" },
   { "fetch", "Fetch URLs, and write one record for each." },
+  { "changes", "List what has changed in a job's last round." },
+  { "history", "List the values that a job's rows have had." },
   { "diff", "List the rows that differ between two outputs." },
   { "status", "Show how far a job has come." },
   { "show", "List a job's failures, or print one of its pages." },

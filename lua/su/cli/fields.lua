@@ -2,6 +2,7 @@
 local json = require "su.json"
 local messages = require "su.util.messages"
 local options = require "su.util.options"
+local suspicion = require "su.cli.suspicion"
 local tasks = require "su.runtime.tasks"
 
 local PRODUCT_FIELDS = { "name", "price", "currency", "availability", "sku", "gtin", "brand", "image", "source" }
@@ -12,11 +13,13 @@ local LINK_ATTRIBUTES = { href = true, src = true }
 ---@field field string
 ---@field css string
 ---@field attribute? string
----@field has_matched? boolean
+---@field has_matched? boolean In this run.
+---@field has_worked? boolean In an earlier one.
 
 ---@class su.Fields
 ---@field names string[] In the order of their columns.
 ---@field private selections su.Selection[]
+---@field private product_fields string[] Those that no selector fills.
 ---@field private wants_product boolean
 ---@field private pages integer
 ---@field private without_price integer
@@ -53,6 +56,7 @@ function Fields.new(selects, extract, taken)
     options.misuse(messages.unknown("thing to extract", extract, { product = true }))
   end
   local self = { names = {}, selections = {}, wants_product = extract ~= nil, pages = 0, without_price = 0 }
+  self.product_fields = {}
   local is_selected = {}
   for index, text in ipairs(selects) do
     local selection = read_selection(text)
@@ -62,7 +66,10 @@ function Fields.new(selects, extract, taken)
     self.selections[index], self.names[index], is_selected[selection.field] = selection, selection.field, true
   end
   for _, name in ipairs(extract and PRODUCT_FIELDS or {}) do
-    self.names[#self.names + 1] = not is_selected[name] and name or nil
+    if not is_selected[name] then
+      table.insert(self.names, name)
+      table.insert(self.product_fields, name)
+    end
   end
   return setmetatable(self, Fields)
 end
@@ -78,24 +85,52 @@ local function value_of(document, selection)
   return document:get(selection.css, selection.attribute)
 end
 
+---@param selection su.Selection
+---@param timelines? su.Timelines
+---@return boolean
+local function has_worked(selection, timelines)
+  if selection.has_worked == nil then
+    selection.has_worked = timelines ~= nil and (timelines:fact("fields") or {})[selection.field] ~= nil
+  end
+  return selection.has_matched or selection.has_worked
+end
+
 --- Adds the page's fields to its record, with null for those that it lacks. A selector wins over the product.
 ---@param page su.CrawlPage
 ---@param record table
-function Fields:fill(page, record)
-  local document = page:html()
-  local crawl = assert(tasks.running()).context.crawl
-  local product = self.wants_product and document:product() or {}
+---@param may_be_wall boolean
+function Fields:fill(page, record, may_be_wall)
+  local document, visit = page:html(), assert(tasks.running()).context
+  local crawl, values, matches = visit.crawl, {}, {}
+  local product = self.wants_product and document:product()
   for _, name in ipairs(self.names) do
-    record[name] = product[name] or json.null
+    values[name] = product and product[name] or json.null
   end
-  for _, selection in ipairs(self.selections) do
-    local value = value_of(document, selection)
-    record[selection.field] = value or record[selection.field]
-    selection.has_matched = selection.has_matched or value ~= nil
-    crawl:watch_for_mistake(selection, not value and "nothing matches " .. messages.describe(selection.css) or nil)
+  for index, selection in ipairs(self.selections) do
+    matches[index] = value_of(document, selection)
+    values[selection.field] = matches[index] or values[selection.field]
   end
-  self.pages = self.pages + 1
-  self.without_price = self.without_price + (self.wants_product and record.price == json.null and 1 or 0)
+  for name, value in pairs(values) do
+    record[name] = value
+  end
+  local yield = { values = values, product_fields = self.product_fields, timelines = crawl.job.timelines }
+  if self.wants_product then
+    yield.has_product = product ~= nil
+  end
+  local wall = may_be_wall and suspicion.of_fields(page, document, yield)
+  local is_likely_wall = wall and visit:suspect(wall)
+  for index, selection in ipairs(self.selections) do
+    selection.has_matched = selection.has_matched or matches[index] ~= nil
+    -- A wall says nothing against a selector that is known to work.
+    if not (is_likely_wall and has_worked(selection, crawl.job.timelines)) then
+      crawl:watch_for_mistake(selection,
+        not matches[index] and "nothing matches " .. messages.describe(selection.css) or nil)
+    end
+  end
+  if not is_likely_wall then
+    self.pages = self.pages + 1
+    self.without_price = self.without_price + (self.wants_product and record.price == json.null and 1 or 0)
+  end
 end
 
 --- What the user would otherwise find out only from the output.

@@ -46,9 +46,9 @@ local GROUPS = {
   },
   job = {
     { "--fresh", nil, "Buy everything again; the output and its job go when the first new page comes." },
-    { "--refresh", "AGE", "Start a new round if the finished job is older than this: 90s, 20h, 7d." },
+    { "--refresh", "AGE", "Start a new round once the last is older than this: 90s, 20h, 7d." },
     { "--max-pages", "N", "Stop after so many pages, to try a job out; the next run goes on." },
-    { "--keep-going", nil, "Go on buying although a handler or a --select fails on the first pages." },
+    { "--keep-going", nil, "Go on although the first pages look wrong, or a round has lost most of its rows." },
     { "--keep-pages", nil, "Keep each page, so that a change costs nothing (default, except in Redis)." },
     { "--no-keep-pages", nil, "Drop each page once its record is made, to save disk space." },
     { "--replay", nil, "Run the handlers over the kept pages and write the output anew; buys nothing." },
@@ -164,7 +164,7 @@ local function job_flags(args)
   if args.keep_pages and args.no_keep_pages then
     misuse("give --keep-pages or --no-keep-pages, and not both")
   end
-  local given = { refresh = args.refresh and require("su.util.age").read(args.refresh) }
+  local given = { refresh = args.refresh and require("su.util.age").read(args.refresh, "refresh") }
   for _, name in ipairs { "output", "store", "fresh", "replay", "retry_failed", "refetch_failed", "keep_going" } do
     given[name] = args[name]
   end

@@ -1,8 +1,10 @@
 --- The records of `su-lua fetch`.
+local dates = require "su.util.feed_dates"
 local json = require "su.json"
 local options = require "su.util.options"
 local page_record = require "su.formats.page_record"
 local su = require "su"
+local tasks = require "su.runtime.tasks"
 
 local records = {}
 
@@ -10,6 +12,7 @@ local NO_COLUMNS = {}
 
 local OWN_FIELDS = {
   url = true, ok = true, status = true, body = true, body_encoding = true, attempts = true, error = true,
+  fetched_at = true,
   final_url = true, content_type = true, credits = true, cost = true, request_id = true, cached = true, file = true,
 }
 
@@ -36,6 +39,7 @@ local function of_page(page)
     ok = true,
     status = page.status,
     body = page.body,
+    fetched_at = dates.format(page.fetched_at),
     attempts = page.attempts,
     final_url = page.final_url ~= page.url and page.final_url or nil,
     content_type = page.content_type,
@@ -60,7 +64,8 @@ local function of_failure(err, link, is_brief)
     local keeps_body = err.billed == true or err.kind == "unknown" or err.kind == "unexpected"
     details.body = keeps_body and err.body ~= "" and err.body or nil
   end
-  return { url = link.url, ok = false, attempts = err.attempts, route = err.route, error = details }
+  local time = err.time or dates.format(os.time())
+  return { url = link.url, ok = false, fetched_at = time, attempts = err.attempts, route = err.route, error = details }
 end
 
 --- The words of the command that say what its records have.
@@ -104,10 +109,12 @@ function records.recipe(args, template)
   end
 
   function recipe.handlers.start(page)
-    local record = of_page(page)
+    local record, may_be_wall = of_page(page), not template.expect -- which says itself what a good page is
     if fields then
       record.body, record.content_type = nil, nil
-      fields:fill(page, record)
+      fields:fill(page, record, may_be_wall)
+    elseif may_be_wall and record.final_url then
+      assert(tasks.running()).context:suspect(require("su.cli.suspicion").of_page(page))
     end
     su.emit(add_columns(fields and record or page_record.mark(record), page.data, taken))
   end

@@ -25,10 +25,12 @@ svg { width: 100% } text { font-size: 11px; fill: currentColor; opacity: .7 }
 .axis { stroke: #8884 } .area { fill: #2f7fd0 } .limit { fill: none; stroke: #d0602f; stroke-dasharray: 5 3 }
 table { border-collapse: collapse; width: 100% } small { opacity: .75; overflow-wrap: anywhere }
 td, th { text-align: left; vertical-align: top; padding: .4em .8em .4em 0; border-top: 1px solid #8884 }
-.number { text-align: right }
+.number { text-align: right; white-space: nowrap } .down { color: #1d8a4a } .up { color: #d0602f }
+svg.spark { width: 140px; fill: #2f7fd0 } .spark path { fill: none; stroke: #2f7fd0; stroke-width: 1.5 }
 </style>
 <h1>su-lua report</h1>
 $summary
+$moves
 <h2>Slots in use, and the limit (dashed)</h2>$slots
 <h2>Latency: answers by how long they took</h2>$latency
 <h2>Cost in credits</h2>$cost
@@ -168,7 +170,8 @@ end
 ---@param path string
 ---@param facts su.Summary
 ---@param samples su.Sample[]
-function report.write(path, facts, samples)
+---@param job su.Job
+function report.write(path, facts, samples, job)
   local paragraphs = {}
   for index, line in ipairs(facts.lines) do
     paragraphs[index] = "<p>" .. escape(line) .. "</p>"
@@ -176,6 +179,7 @@ function report.write(path, facts, samples)
   local file = assert(io.open(path, "w"))
   assert(file:write((PAGE:gsub("%$(%l+)", {
     summary = table.concat(paragraphs),
+    moves = require("su.cli.report_moves")(job, escape),
     slots = over_time(samples, "in_flight", "limit"),
     latency = latency(),
     cost = over_time(samples, "credits"),

@@ -35,8 +35,11 @@ end
 local function code_of_finished(job, failures)
   if tasks.unobserved_failures > 0 then
     return outcome.SCRIPT_ERROR
-  elseif job.run.stops.outage or job.run.stops.input or job.run.stops.mistake then
-    return outcome.STOPPED
+  end
+  for _, kind in ipairs { "outage", "input", "mistake", "loss", "outdated" } do
+    if job.run.stops[kind] then
+      return outcome.STOPPED
+    end
   end
   local code = outcome.of_failures(failures)
   if code == outcome.DONE and job.missing > 0 then
@@ -79,7 +82,7 @@ function session.run(run, args, process, work)
     io.stderr:write(summary.text(facts))
   end
   if args.report then
-    require("su.cli.report").write(args.report, facts, progress.samples)
+    require("su.cli.report").write(args.report, facts, progress.samples, job)
   end
   return code
 end

@@ -62,6 +62,21 @@ local function spending(seconds)
     counted(total.pages, "page"), total.failed, Progress.duration(seconds), table.concat(parts, ", "))
 end
 
+--- A whole budget has not been enough for a round, so its first pages may be too old before its last ones come.
+---@param job su.Job
+---@return string?
+local function budget_warning(job)
+  local status, total = job.report.status, counters.total
+  if total.pages == 0 or job.is_resumed and not status or status and status.done > total.pages then
+    return nil
+  end
+  local pages = status and not status.input_unread and status.done + status.failed + status.unfinished
+  local cost = pages and (", which takes about %.0f credits"):format(total.credits / total.pages * pages) or ""
+  return ("the budget does not cover a round%s. With one run in %s it never will: raise --max-credits or --refresh.%s")
+    :format(cost, age.describe(math.max(job.options.refresh, 3600)),
+      status and job.store.folder and " Until then, each run takes the oldest pages first." or "")
+end
+
 --- What the job could not do, or has left as it was. These are shown even with -q.
 ---@param job su.Job
 ---@param code integer
@@ -80,10 +95,12 @@ function summary.warnings(job, code)
     table.insert(lines, OLD_DATA:format(path or "the job", age.describe(os.time() - job.rounds.round.started)))
   end
   if path and job.rounds.role == "refresh" then
-    table.insert(lines, ("%s stays as it was until the new round is whole"):format(path))
+    local why = job.rounds.round.is_whole and ": no page has come in the new round" or " until the new round is whole"
+    lines[#lines + 1] = not stops.loss and path .. " stays as it was" .. why or nil
   elseif stays then
     table.insert(lines, ("%s stays as it was: %s"):format(path, stays))
   end
+  lines[#lines + 1] = stops.budget and given.refresh and counters.total.kept == 0 and budget_warning(job) or nil
   local outage = stops.outage and stops.outage.err
   if outage then
     local what = outage.outage == "site" and Template.site_of(outage.url or "") or "the API"
@@ -108,7 +125,7 @@ end
 ---@return string?
 local function advice(job, code)
   local given, stops = job.options, job.run.stops
-  if stops.mistake then
+  if stops.mistake or stops.loss then
     return nil
   elseif code == outcome.STOPPED or code == outcome.INTERRUPTED then
     return "The same command goes on from here."

@@ -209,7 +209,7 @@ local function try_rule(api, rule)
       local client = api:client(replies.for_rule(api.source, rule, status --[[@as integer]], origin or nil))
       local _, err = client[name](client, subject, params)
       local is_same = err and err.kind == rule.kind and err.billed == (rule.billed or false)
-      if is_same and err.hint == (rule.hint or err.hint) then
+      if is_same and err.hint:find(rule.hint or "", 1, true) == 1 then
         return nil
       end
       got = got or err and ("%s, billed = %s"):format(err.kind, err.billed) or "a page"

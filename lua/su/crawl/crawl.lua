@@ -7,6 +7,7 @@ local Links = require "su.crawl.links"
 local Mistakes = require "su.crawl.mistakes"
 local Templates = require "su.crawl.templates"
 local Visit = require "su.crawl.visit"
+local Walls = require "su.crawl.walls"
 local counters = require "su.request.counters"
 local errors = require "su.errors"
 local kept = require "su.store.kept"
@@ -37,6 +38,7 @@ local FIRST_STEP = { claims = {}, waiting = 0, replays = 0, unfinished = 0, full
 ---@field private replaying integer Visits that need nothing bought, and are not finished.
 ---@field private sites_given_up table<string, su.Stop> Their outages have outlasted the patience.
 ---@field private mistakes? su.Mistakes
+---@field private on_verdict su.Verdict
 ---@field private problem? any
 local Crawl = {}
 Crawl.__index = Crawl
@@ -55,6 +57,7 @@ function Crawl.new(recipe, client, job)
     step = FIRST_STEP,
     work = stores.no_work(),
     result = { done = 0, failed = 0, duplicates = 0, unfinished = 0 },
+    walls = Walls.new(job.store),
     replaying = 0,
     sites_given_up = {},
     keeps_pages = job:keeps_pages(recipe),
@@ -63,6 +66,9 @@ function Crawl.new(recipe, client, job)
   self.templates = Templates.new(recipe, client, { is_stored = not self.reruns, needs_lease = job.store.needs_lease })
   self.handlers = Handlers.new(self)
   self.batch.on_page = Visit.label
+  function self.on_verdict(visit, is_wall)
+    self:decide(visit, is_wall)
+  end
   return self
 end
 
@@ -146,9 +152,41 @@ function Crawl:give_back(visit, stop)
   table.insert(self.work.returns, visit.claim)
 end
 
+--- The verdict on a visit that was held. One that a stop has left open is for the next run.
+---@private
+---@param visit su.Visit
+---@param is_wall boolean
+function Crawl:decide(visit, is_wall)
+  local wall = visit:take_wall()
+  local stop = self:is_halted() and { kind = "cancelled" } or self.stop
+  self.replaying = self.replaying + (visit.claim.is_replay and 1 or 0)
+  if is_wall then
+    counters.fail(wall.err)
+    self.job:count_wall()
+    return self:fail(visit, wall.err)
+  elseif stop and stop.kind ~= "mistake" then
+    visit:stop(stop)
+  end
+  self:conclude(visit)
+end
+
+--- Whether no further page can show what the held ones are.
+---@private
+---@return boolean
+function Crawl:has_seen_all()
+  return self.batch.size + self.handlers.unfinished == 0
+    and (not self.feeder.is_finite or self:is_halted() or not self.intake:is_waiting((self:wanted())))
+end
+
 --- For its handlers too.
 ---@param visit su.Visit
 function Crawl:conclude(visit)
+  if visit.wall and not visit.err then
+    self.replaying = self.replaying - (visit.claim.is_replay and 1 or 0)
+    visit:hold()
+    self:wake()
+    return self.walls:hold(visit, self.on_verdict)
+  end
   visit:close()
   self.replaying = self.replaying - (visit.claim.is_replay and 1 or 0)
   self:wake()
@@ -174,10 +212,9 @@ end
 ---@private
 ---@param visit su.Visit
 ---@param err su.Error
-function Crawl:fail(visit, err)
-  if err.outage == "site" and self.job.options.refresh then
-    counters.fail(err) -- or one dead site would keep every round from ending
-  elseif err.kind == "cancelled" or err.outage then
+---@param ref? su.Ref
+function Crawl:fail(visit, err, ref)
+  if err.kind == "cancelled" or err.outage and errors.interrupts(err, ref) then
     visit:stop(errors.stop_of(err))
     return self:conclude(visit)
   elseif errors.stops_work(err.kind) then
@@ -285,7 +322,7 @@ function Crawl:collect()
     else
       local visit, page, err = request.tag, request:take_result()
       if err then
-        self:fail(visit, err)
+        self:fail(visit, err, request.ref)
       elseif visit:receive(page) then
         self.handlers:add(visit)
       else
@@ -302,7 +339,8 @@ function Crawl:has_work()
     return true
   end
   local want, want_replays = self:wanted()
-  return want > 0 and self.step.waiting > 0 or want_replays > 0 and self.step.replays > 0 or self.intake:has_news(want)
+  return want > 0 and (self.step.waiting > 0 or self.step.has_postponed) or want_replays > 0 and self.step.replays > 0
+    or self.intake:has_news(want)
 end
 
 --- Asked when there is nothing to do at this moment.
@@ -347,7 +385,8 @@ function Crawl:loop()
       batch.values, site_changed = nil, false
       self:sync()
     end
-    if handlers.arrived.size == 0 and not self:has_work() then
+    if handlers.arrived.size == 0 and not self:has_work()
+      and not (self:has_seen_all() and self.walls:release(self.on_verdict)) then
       if self:is_over() then
         return
       elseif self:wanted() > 0 then

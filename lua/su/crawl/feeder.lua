@@ -13,7 +13,7 @@ local REPLAY_CHECK_SECONDS = 0.01
 
 local LINK_FIELDS = {
   problem = true, handler = true, data = true, params = true, endpoint = true,
-  method = true, body = true, headers = true, once = true, expect = true,
+  method = true, body = true, headers = true, once = true, trust = true, expect = true,
 }
 
 --- What `su.input` knows about the iterators that it has made.
@@ -30,6 +30,7 @@ local LINK_FIELDS = {
 ---@field path? string
 ---@field name string Tells it from the inputs of a fleet's other workers, wherever its file lies.
 ---@field is_finite boolean
+---@field is_list boolean Its rows are those of `su.input`.
 ---@field private crawl su.Crawl
 ---@field private start any
 ---@field private count integer
@@ -109,7 +110,7 @@ function Feeder.new(crawl, reader)
   end
   local path = Feeder.sources[start] and Feeder.sources[start].path
   local self = { start = start, path = path, is_finite = type(start) == "table" or path ~= nil, rows = {}, count = 0 }
-  self.crawl = crawl
+  self.crawl, self.is_list = crawl, Feeder.sources[start] ~= nil
   self.name = (path or ""):match("[^/]*$")
   setmetatable(self, Feeder)
   self.task = tasks.spawn(function()

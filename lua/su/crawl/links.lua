@@ -23,6 +23,7 @@ local site_name = require "su.util.site_name"
 ---@field depth? integer Only a followed link has one.
 ---@field place? string That of its start row; see su.formats.output.places.
 ---@field once? boolean A row that is dropped, as a link is, if the crawl has seen its request.
+---@field trust? number For how many seconds the `lastmod` in its data is trusted.
 ---@field is_redirect? boolean A page was redirected here, so it only counts as seen.
 ---@field problem? string Of a row that could not be read.
 ---@field repeated? integer An earlier row has the same request. This counts the rows that also have the same data.

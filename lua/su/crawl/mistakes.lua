@@ -32,7 +32,7 @@ end
 ---@param reruns boolean
 ---@return boolean
 function Mistakes:is_sample(visit, reruns)
-  return (reruns or self.is_expected or not visit.claim.is_kept) and (visit.handler_failed or not visit.err)
+  return (reruns or self.is_expected or not visit.claim.is_kept) and (not visit.err or visit.err.kind == "handler")
 end
 
 ---@param name string

@@ -37,11 +37,19 @@ local function added(list, item)
   return list
 end
 
+--- Which of a page's anchors a crawl meets first is chance, and must not show in its records. An app's route stays.
+---@param url string
+---@return string
+local function without_fragment(url)
+  return url:match("^([^#]*)#[^/!]") or url:match("^([^#]*)#$") or url
+end
+
 --- What a visit needs of its crawl.
 ---@class su.VisitHost
 ---@field recipe su.Recipe
 ---@field links su.Links
 ---@field templates su.Templates
+---@field walls? su.Walls
 ---@field line fun(self: any, record: table): string
 ---@field scope fun(self: any, visit: su.Visit, name: string): su.Scope For the handler's own requests.
 ---@field outer_context fun(self: any): su.Context For those of a task that outlives its handler.
@@ -53,6 +61,8 @@ end
 ---@field key string Of its answer.
 ---@field link su.Link
 ---@field page? su.Page
+---@field has_page? boolean Or has had.
+---@field wall? su.Wall What its page is, if many more are like it.
 ---@field err? su.Error
 ---@field open_requests integer Of its handler's own.
 ---@field left_for? su.Stop Why it is left undone, through no fault of its own.
@@ -91,6 +101,10 @@ end
 function Visit:close()
   self.over = true
   self.page, self.document = nil, nil
+  for _, ref in ipairs(self.refs) do
+    self.time = ref.time and math.min(ref.time, self.time or ref.time) or self.time
+  end
+  self.time = self.time or os.time()
 end
 
 ---@private
@@ -128,8 +142,30 @@ function Visit:own_ref(answers, template)
   local ref = { answers = answers, key = self.key, asked = template:digest(), is_brief = self.fate ~= "keep" }
   ref.plain, ref.stored = self.claim.plain, self.claim.stored
   ref.lastmod = link.once and link.data and link.data.lastmod or nil
+  ref.trust = link.trust
   self.refs = added(self.refs, ref)
   return ref
+end
+
+--- For its handler: the page may be a wall. Returns whether that is likely, since others were like it.
+---@param wall? su.Wall
+---@return boolean
+function Visit:suspect(wall)
+  self.wall = wall
+  return wall ~= nil and (not wall.likeness or self.crawl.walls:count(wall.likeness, self.link.url) > 1)
+end
+
+--- It waits for the verdict on its wall, for which it needs no page.
+function Visit:hold()
+  self.page, self.document = nil, nil
+end
+
+--- The verdict has come.
+---@return su.Wall
+function Visit:take_wall()
+  local wall = self.wall --[[@as su.Wall]]
+  self.wall = nil
+  return wall
 end
 
 --- Its pages are to stay for now, although it has succeeded.
@@ -148,7 +184,7 @@ function Visit:stop(stop)
 end
 
 function Visit:request_ended(request)
-  if request.err and errors.interrupts(request.err) then
+  if request.err and errors.interrupts(request.err, request.ref) then
     self:stop(errors.stop_of(request.err))
   end
   self.open_requests = self.open_requests - 1
@@ -223,7 +259,7 @@ function Visit:follow(target, given)
   local is_followed = link.url ~= nil and crawl.links:is_followed(link)
   if link.url and not is_followed and Links.has_url(link) then
     link.url = self:resolve(link.url)
-    link.url = link.url and crawl.links:allow(link.url) and link.url or nil
+    link.url = link.url and crawl.links:allow(link.url) and without_fragment(link.url) or nil
   end
   if not link.url then
     return false
@@ -241,6 +277,7 @@ end
 function Visit:restore(earlier)
   local crawl, claim = self.crawl, self.claim
   self.records, self.error, self.holds_page = earlier.records, earlier.error, earlier.holds_page
+  self.time = earlier.time
   for _, spec in ipairs(earlier.specs) do
     local link = Links.decode(spec)
     link.place = self.place
@@ -307,7 +344,7 @@ end
 function Visit:receive(page)
   ---@cast page su.CrawlPage
   local link, links = self.link, self.crawl.links
-  self.page = page
+  self.page, self.has_page = page, true
   Visit.label(page, self)
   page.follow = follow
   page.html = html
@@ -334,7 +371,7 @@ function Visit:fail(err, again)
   self.err = err
   self.error = json.encode(brief)
   self.again = again
-  self.handler_failed = err.kind == "handler"
+  self.suspects_pages = self.has_page
   self.is_stop = errors.stops_work(err.kind)
   self.records, self.links, self.specs, self.holds_page = NONE, NONE, NONE, nil
 end

@@ -1,9 +1,7 @@
 --- Compares two files, and makes a record of each difference. See docs/diff.md.
-local Columns = require "su.diff.columns"
+local Changes = require "su.compare.changes"
 local Ledger = require "su.diff.ledger"
 local Side = require "su.diff.side"
-local cells = require "su.diff.cells"
-local json = require "su.json"
 local messages = require "su.util.messages"
 local names = require "su.formats.input.names"
 local options = require "su.util.options"
@@ -13,23 +11,18 @@ local options = require "su.util.options"
 ---@field ignored string[]
 ---@field sheet? string
 
----@alias su.diff.Change "added"|"removed"|"changed"|"failed"|"recovered"
-
 local OWN_FIELDS = { change = true, old = true, new = true, error = true }
 
 ---@class su.diff.Comparison
 ---@field old su.diff.Side
 ---@field new su.diff.Side
 ---@field key_fields string[] The names of the keys in the records.
----@field counts table<su.diff.Change|"unchanged"|"not_found", integer>
+---@field changes su.Changes
 ---@field warnings string[] What makes the result less sure than it looks.
 ---@field private unmatched_failures integer Of NEW, with no row in OLD.
----@field private changed_columns su.diff.Columns
 ---@field private ledger su.diff.Ledger
 local Comparison = {}
 Comparison.__index = Comparison
-
-Comparison.CHANGES = { added = true, removed = true, changed = true, failed = true, recovered = true }
 
 ---@private
 ---@param format string
@@ -86,9 +79,8 @@ function Comparison.open(old_path, new_path, wish)
     ledger = ledger,
     key_fields = {},
     warnings = {},
-    counts = { added = 0, removed = 0, changed = 0, failed = 0, not_found = 0, recovered = 0 },
+    changes = Changes.new(),
     unmatched_failures = 0,
-    changed_columns = Columns.new(),
   }, Comparison)
   self.old = Side.read(ledger, old_path, false, wish)
   self.new = Side.read(ledger, new_path, true, wish)
@@ -99,40 +91,14 @@ function Comparison.open(old_path, new_path, wish)
     side:label_rows()
     self:check_keys(side)
   end
-  self.counts.unchanged = ledger:pair()
+  self.changes:add_unchanged(ledger:pair(#wish.keys == 1 and self.new.key_columns[1] == self.new.url_column))
   return self
 end
 
---- The order of a table's columns, with each old value beside the new one. Ask after `each`.
+--- The order of a table's columns. Ask after `each`.
 ---@return string[]
 function Comparison:first_columns()
-  local columns = { "change" }
-  for _, name in ipairs(self.key_fields) do
-    table.insert(columns, name)
-  end
-  table.insert(columns, "url")
-  table.insert(columns, "name")
-  for _, name in ipairs(self.changed_columns.list) do
-    table.insert(columns, "old." .. name)
-    table.insert(columns, "new." .. name)
-  end
-  return columns
-end
-
---- The values that differ. One that a row lacks is null.
----@param before table
----@param after table
----@return table old
----@return table new
-local function differences(before, after)
-  local old, new = {}, {}
-  for name in pairs(options.merge(before, after)) do
-    if not cells.same(before[name], after[name]) then
-      old[name] = before[name] == nil and json.null or before[name]
-      new[name] = after[name] == nil and json.null or after[name]
-    end
-  end
-  return old, new
+  return self.changes:columns(table.move({ "url", "name" }, 1, 2, #self.key_fields + 1, options.merge(self.key_fields)))
 end
 
 --- Puts what names a row into its record.
@@ -162,7 +128,7 @@ end
 
 ---@param old? su.diff.Entry
 ---@param new? su.diff.Entry
----@return su.diff.Change
+---@return su.Change
 local function change_of(old, new)
   if not new then
     return "removed"
@@ -183,12 +149,9 @@ function Comparison:record_of(old, new)
   local before = old and not old.error and self.old:data_of(old) or nil
   local after = new and not new.error and self.new:data_of(new) or nil
   if before and after then
-    before, after = differences(before, after)
-    if not next(before) then
+    before, after = Changes.differences(before, after)
+    if not before then
       return nil
-    end
-    for _, name in ipairs(messages.sorted_keys(before)) do
-      self.changed_columns:add(name)
     end
   end
   local record = {
@@ -206,7 +169,7 @@ end
 ---@private
 function Comparison:check_removals()
   local status = self.new.job_status
-  if self.counts.removed == 0 then
+  if self.changes.counts.removed == 0 then
     return
   elseif status and status.unfinished > 0 then
     self:warn("the job of %s has %d pages still to do, so removed rows may only be missing", self.new.path,
@@ -220,18 +183,14 @@ end
 --- Visits the records in NEW's order, and then those of removed rows.
 ---@param visit fun(record: table)
 function Comparison:each(visit)
-  local counts = self.counts
   self.ledger:each_pair(function(old, new)
     local record = self:record_of(old, new)
-    local change = record and record.change or "unchanged"
-    counts[change] = counts[change] + 1
-    if new and new.error then
-      counts.not_found = counts.not_found + (new.error.kind == "not_found" and 1 or 0)
-      self.unmatched_failures = self.unmatched_failures + (old and 0 or 1)
+    if not record then
+      return self.changes:add_unchanged(1)
     end
-    if record then
-      visit(record)
-    end
+    self.changes:add(record)
+    self.unmatched_failures = self.unmatched_failures + (record.change == "failed" and not old and 1 or 0)
+    visit(record)
   end)
   self:check_removals()
 end

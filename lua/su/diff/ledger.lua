@@ -1,29 +1,23 @@
 --- The rows of both files, and which belong together. They are in a temporary file, so that memory does not grow with
---- them, and are paired by sorting, so that time does not depend on how often a key is repeated.
+--- them.
 local Database = require "su.util.database"
 local json = require "su.json"
+local pairing = require "su.compare.pairing"
 local zstd = require "su.native.zstd"
 
 local SCHEMA = [[
   -- The ids are in the order of the files, with all of OLD first.
   CREATE TABLE rows (id INTEGER PRIMARY KEY, line BLOB, error BLOB, page_type BLOB);
   CREATE TABLE unpaired (id INTEGER PRIMARY KEY, new INTEGER, failed INTEGER, key BLOB, url BLOB, digest BLOB);
-  CREATE TABLE pairs (new INTEGER, old INTEGER);
-  CREATE TABLE job_failures (new INTEGER, url BLOB, error BLOB, has_row INTEGER, PRIMARY KEY (new, url)) WITHOUT ROWID
-]]
+  CREATE TABLE job_failures (new INTEGER, url BLOB, error BLOB, has_row INTEGER, PRIMARY KEY (new, url)) WITHOUT ROWID;
+]] .. pairing.SCHEMA
 
 --- Shorter lines are not worth compressing. A line starts with a brace, which a zstd frame does not.
 local SHORTEST_PACKED, BRACE = 512, 123
 
---- Pairs the first of OLD's rows that agree in some columns with the first of NEW's, and so on.
-local PAIR = [[
-  CREATE TEMP TABLE found AS SELECT max(id) AS new, min(id) AS old
-    FROM (SELECT *, row_number() OVER (PARTITION BY COLUMNS, new ORDER BY id) AS turn FROM unpaired WHERE CONDITION)
-    GROUP BY COLUMNS, turn HAVING count(*) = 2]]
-
 --- Pairs each good row whose page has failed in the other file with that failure, for a page may give many rows.
 local PAIR_WITH_FAILURES = [[
-  CREATE TEMP TABLE found AS SELECT max(id, failure) AS new, min(id, failure) AS old
+  SELECT max(id, failure) AS new, min(id, failure) AS old
     FROM unpaired JOIN failures ON failures.url = unpaired.url AND failures.new <> unpaired.new WHERE NOT failed]]
 
 --- One side of a pair.
@@ -111,40 +105,23 @@ function Ledger:repeated_keys(is_new)
   return found[1], found[2]
 end
 
---- Takes the pairs that the query finds out of the unpaired rows, and returns how many there are.
----@param database su.Database
----@param query string
----@param are_equal? boolean Then they need not be kept.
----@return integer
-local function take(database, query, are_equal)
-  database:exec(query .. (are_equal and "" or "; INSERT INTO pairs SELECT * FROM found"))
-  local count = database:value("SELECT count(*) FROM found")
-  database:exec [[CREATE TEMP TABLE taken (id INTEGER PRIMARY KEY);
-    INSERT OR IGNORE INTO taken SELECT old FROM found UNION ALL SELECT new FROM found ORDER BY 1;
-    DELETE FROM unpaired WHERE id IN taken; DROP TABLE found; DROP TABLE taken]]
-  return count
-end
-
----@param columns string
----@param condition string
----@return string
-local function pairs_by(columns, condition)
-  return (PAIR:gsub("%u+", { COLUMNS = columns, CONDITION = condition }))
-end
-
 --- Pairs the rows, the surest way first, and returns how many pairs are known to be equal.
+---@param key_is_url boolean Then any spelling of it will do.
 ---@return integer
-function Ledger:pair()
+function Ledger:pair(key_is_url)
   local database = self.database
   database:exec [[CREATE TEMP TABLE failures AS SELECT new, url, min(id) AS failure FROM unpaired
     WHERE failed AND url NOTNULL GROUP BY url, new; CREATE INDEX temp.failures_by_url ON failures (url)]]
-  local equal = take(database, pairs_by("digest", "NOT failed"), true)
-  take(database, pairs_by("key, url", "url NOTNULL"))
+  local equal = pairing.take(database, pairing.by("digest", "NOT failed"), true)
+  pairing.take(database, pairing.by("key, url", "url NOTNULL"))
   -- A failed row may lack the key, so it is found by its URL.
-  take(database, pairs_by("url", "url NOTNULL AND (failed OR NOT new)"))
-  take(database, pairs_by("url", "url NOTNULL AND (failed OR new)"))
-  take(database, PAIR_WITH_FAILURES)
-  take(database, pairs_by("key", "key NOTNULL"))
+  pairing.take(database, pairing.by("url", "url NOTNULL AND (failed OR NOT new)"))
+  pairing.take(database, pairing.by("url", "url NOTNULL AND (failed OR new)"))
+  pairing.take(database, PAIR_WITH_FAILURES)
+  pairing.take(database, pairing.by("key", "key NOTNULL"))
+  if key_is_url then
+    pairing.take(database, pairing.by("url", "url NOTNULL"))
+  end
   return equal
 end
 

@@ -1,8 +1,8 @@
 --- One of the two files: reads it and its job into the ledger, and knows its columns.
-local Columns = require "su.diff.columns"
-local bookkeeping = require "su.diff.bookkeeping"
+local Columns = require "su.compare.columns"
+local bookkeeping = require "su.compare.bookkeeping"
 local cell = require "su.formats.input.cell"
-local cells = require "su.diff.cells"
+local cells = require "su.compare.cells"
 local core = require "su.core"
 local identity = require "su.request.identity"
 local json = require "su.json"
@@ -16,7 +16,7 @@ local rows = require "su.formats.rows"
 ---@class su.diff.Side
 ---@field path string
 ---@field is_new boolean
----@field columns su.diff.Columns
+---@field columns su.compare.Columns
 ---@field good_rows integer
 ---@field empty_keys integer Among those.
 ---@field job_status? su.JobStatus If its job is beside it.
@@ -145,7 +145,7 @@ end
 ---@param wish su.diff.Wish
 function Side:find_columns(wish)
   self.url_column, self.name_column = self.columns:find("url"), self.columns:find("name")
-  self.key_columns, self.left_out = {}, {}
+  self.key_columns, self.left_out = {}, { fetched_at = true }
   for index, typed in ipairs(wish.keys) do
     local name = self.columns:find(typed)
     self.key_columns[index] = name or false

@@ -17,6 +17,7 @@ local MOST_VISITS = 3
 ---@field report fun(chain: su.Chain, answer?: su.Answer) The end, or without an answer that the time-out has passed.
 ---@field permit? fun(chain: su.Chain) Asked before each hop; it has `send` or `finish` called.
 ---@field acts? boolean Once its first hop is sent it runs to its end, since a retry must not start it again.
+---@field conditions? table<string, string> Headers that ask whether a page has changed, by the URL that gave it.
 ---@field patient_since? number This and the rest are for core.submit.
 ---@field variant? integer
 ---@field repeated? boolean
@@ -63,7 +64,7 @@ function Chain:send(delay)
   local present, settings, spec = self.hop, self.settings, options.merge(self.spec)
   local url = present.url
   spec.method, spec.body, spec.delay = present.method, present.body, math.max(spec.delay, delay)
-  spec.headers = present.headers .. "Expect:\n"
+  spec.headers = present.headers .. (self.conditions and self.conditions[url] or "") .. "Expect:\n"
   if not hop.has_header(present, "user-agent") then
     spec.headers = spec.headers .. "User-Agent: " .. settings.user_agent .. "\n"
   end

@@ -52,8 +52,7 @@ function fetch.start(attempt, url, site, log, label)
   local spec, first = template.spec, hop.new(url, site)
   local older = owner.older
   local patient_since, variant, is_repeat = owner:standing()
-  first.method, first.body = spec.method, spec.body
-  first.headers = spec.headers .. (older and older.conditions or "")
+  first.method, first.body, first.headers = spec.method, spec.body, spec.headers
   return Chain.start {
     account = attempt.account,
     settings = template.settings,
@@ -64,11 +63,12 @@ function fetch.start(attempt, url, site, log, label)
     patient_since = patient_since,
     variant = variant,
     repeated = is_repeat,
+    conditions = older and { [older.answer.final_url or first.url] = older.conditions },
     log = log,
     label = label,
     report = function(chain, answer)
-      if answer and older and answer.status == NOT_MODIFIED then
-        answer = options.merge(older.answer, { seconds = answer.seconds, unchanged = true })
+      if answer and older and answer.status == NOT_MODIFIED and chain.conditions[chain.hop.url] then
+        answer = options.merge(older.answer, { seconds = answer.seconds, fetched = answer.fetched, unchanged = true })
       elseif answer then
         complete(chain, answer)
       end

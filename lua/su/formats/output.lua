@@ -33,6 +33,17 @@ function Output.is_folder(path)
   return path ~= nil and (path:find("/$") ~= nil or native.stat(path) == "folder")
 end
 
+--- As in prices.previous.xlsx.
+---@param file string
+---@return string
+function Output.previous_of(file)
+  local stem, ending = file:match("^(.*[^/])(%.[Jj]%a+%.[Gg][Zz])$")
+  if not stem then
+    stem, ending = file:match("^(.*[^/])(%.%w+)$")
+  end
+  return (stem or file) .. ".previous" .. (ending or "")
+end
+
 --- Raises if there can be no such output. It touches no file.
 ---@param path? string
 ---@return su.Output

@@ -1,10 +1,12 @@
 --- A job: the answers that were paid for, the visits of its crawls, and the records that its output is made from.
 local Output = require "su.formats.output"
 local Publisher = require "su.job.publisher"
+local Rounds = require "su.job.rounds"
 local counters = require "su.request.counters"
 local errors = require "su.errors"
 local identity = require "su.request.identity"
 local json = require "su.json"
+local messages = require "su.util.messages"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local place = require "su.job.place"
@@ -43,13 +45,17 @@ local tasks = require "su.runtime.tasks"
 ---@field package crawls table<su.Crawl, true> Those that are running.
 ---@field is_resumed? boolean
 ---@field was_whole? boolean An earlier run has come to the end of its round.
+---@field timelines? su.Timelines If it keeps a history.
 ---@field stopped_by? su.Stop
 ---@field missing integer Pages that a replay would have had to buy.
 ---@field edited integer Rows whose records are those of their earlier data.
 ---@field is_closed? boolean
 ---@field report? su.JobReport
+---@field private recorder? su.Recorder
+---@field private walls integer Pages that were refused as those.
+---@field private has_given_up? boolean On a pause.
 ---@field private lock? su.Journal
----@field private is_used? boolean It has had a crawl or a request.
+---@field is_used? boolean It has had a crawl or a request.
 ---@field private has_pass? boolean
 ---@field private keeps_by_default? boolean
 ---@field private handled integer Pages whose handlers have succeeded in this run.
@@ -65,6 +71,9 @@ Job.__index = Job
 
 local EARLIER_PAGES =
   "the handlers of %d pages ran in another run and not in this one, so what the script has collected lacks them"
+
+local LOSS = "%s stays as it was: the new round has %s. Mend the script and run again, which buys nothing; or accept"
+  .. " the round with --keep-going; or, if the site was at fault, buy it anew with --refresh 0s."
 
 local OBSTACLES = {
   ["lacks pages"] = "has not kept all its pages", busy = "has other workers on it", ["no input"] = "was given no input",
@@ -96,21 +105,52 @@ function Job:realm()
   return self.run.simulator and "the simulator" or "the real API"
 end
 
+--- Before a round is begun, so that a refusal changes nothing.
+---@private
+function Job:check_realm()
+  local current = Rounds.decode(self.store:job_note("rounds")).current
+  local realm = current and self.store:note("realm", current.number)
+  if realm and realm ~= self:realm() and not self.options.fresh then
+    self.publisher:refuse("holds pages from " .. realm)
+  end
+end
+
+--- A history costs little beside records of fields. For whole pages, or in Redis, it begins with --refresh.
+---@private
+function Job:open_history()
+  local given, store, rounds = self.options, self.store, self.rounds
+  local timelines = require("su.history.timelines").open(store, self:realm())
+  local is_empty, holds_pages = timelines:is_empty(), given.recipe and not given.recipe[2]
+  if is_empty and not (given.refresh or store.folder and not holds_pages) then
+    return
+  end
+  local current = Rounds.decode(store:job_note("rounds")).current
+  if is_empty and self.output.file and current and store:note("realm", current.number) == self:realm() then
+    require("su.job.earlier_outputs").take_in(timelines, store, current, self.output.file)
+  end
+  self.timelines = timelines
+  if not rounds.is_superseded then
+    local terms = { round = rounds.round.number, words = given.recipe, command = given.command }
+    self.recorder = require("su.history.recorder").open(timelines, terms)
+    self.publisher:watch(self.recorder)
+  end
+end
+
 ---@private
 ---@param store su.Store
 function Job:use_store(store)
   local given, output = self.options, self.output
   self.store = store
-  self.rounds = require("su.job.rounds").open(store, given, output.file and Output.fingerprint(output.file))
+  self:check_realm()
+  self.rounds = Rounds.open(store, given, output.file and Output.fingerprint(output.file))
   local round, earlier = self.rounds.round, self.rounds.earlier
   self.is_resumed = self.had_place and not self.rounds.is_new
   self.was_whole = round.is_whole
-  local realm = store:note("realm") or earlier and store:note("realm", earlier)
-  if realm and realm ~= self:realm() then
-    self.publisher:refuse("holds pages from " .. realm)
-  end
-  local oldest_cached = given.refresh and round.started - (earlier and 0 or given.refresh)
-  self.answers = require("su.store.answers").new(store, given, { oldest_cached = oldest_cached, earlier = earlier })
+  self.answers = require("su.store.answers").new(store, given, {
+    number = round.number,
+    earlier = earlier and earlier.number,
+    oldest_cached = given.refresh and math.max(round.is_refresh and round.started or 0, os.time() - given.refresh),
+  })
   self.stalls = require("su.crawl.stalls").open(store, given.command, given.retry_failed or given.refetch_failed)
   self.parameters = require("su.job.parameters").open(store, given, function(complaint)
     self.publisher:refuse(complaint)
@@ -128,6 +168,7 @@ function Job:take_place()
   self.store, self.had_place, self.lock = place.take(path, given, self.output)
   self:use_store(self.store)
   self.publisher:open(self.store, self.rounds, self.had_place)
+  self:open_history()
 end
 
 ---@param run su.Run
@@ -149,6 +190,7 @@ function Job.open(run, given)
     edited = 0,
     handled = 0,
     own_pages = 0,
+    walls = 0,
   }, Job)
   local fine, problem = pcall(self.take_place, self)
   if not fine then
@@ -222,22 +264,28 @@ function Job:ref(batch, template, subject)
     return nil
   end
   self.own_scope = self.own_scope or self:scope(self)
+  self:review_round()
   return self.own_scope:ref(batch, template, subject)
 end
 
 --- A lone request waits out pauses only if the job has not given up on one yet.
 function Job:is_patient()
-  return self.store ~= nil and self.store.lasts and not self.run.stops.outage
+  return self.store ~= nil and self.store.lasts and not (self.run.stops.outage or self.has_given_up)
 end
 
 function Job.request_started() end
 
 function Job:request_ended(request)
-  if request.page then
+  local page, err = request.page, request.err
+  self.has_given_up = self.has_given_up or err and err.outage ~= nil
+  if err and errors.interrupts(err, request.ref) then
+    return self:stop(errors.stop_of(err))
+  elseif page then
     self.publisher:count_pages(1)
     self.own_pages = self.own_pages + 1
-  elseif request.err and errors.interrupts(request.err) then
-    self:stop(errors.stop_of(request.err))
+  end
+  if self.recorder and (page or err) and not self.is_closed then
+    self.recorder:add_request({ page_url = request.subject or "", position = 0 }, page and page.fetched_at, err)
   end
 end
 
@@ -251,6 +299,11 @@ end
 ---@param count integer
 function Job:count_handled(count)
   self.handled = self.handled + count
+end
+
+--- A page that was counted as handled has turned out to be a wall.
+function Job:count_wall()
+  self.walls = self.walls + 1
 end
 
 ---@param count integer
@@ -269,12 +322,16 @@ function Job:set_input_columns(names)
   self.columns.input = names
 end
 
---- A round of --fresh takes the place of the old one when its first page has come.
+--- A round learns the age of its answers before those are saved. One of --fresh takes the place of the old one when
+--- its first page has come.
 ---@private
 function Job:review_round()
-  if self.rounds and self.rounds.role == "fresh" and self.answers.has_new_page then
+  if not self.rounds then
+    return
+  elseif self.rounds.role == "fresh" and self.answers.has_new_page then
     self.rounds:promote()
   end
+  self.rounds:note_answer(self.answers.oldest)
 end
 
 --- Whoever writes the output may have neither the recipe nor the input, so the job notes what leads in a table.
@@ -352,6 +409,9 @@ function Job:begin_crawl(crawl, id)
   end
   links:set_base(base)
   self.columns.first = recipe.columns
+  if self.recorder and (crawl.feeder.is_list or not crawl.feeder.rows[1]) then
+    self.recorder:note_list()
+  end
   local allowance = crawl.client.budget and self.store:allowance()
   if allowance then
     crawl.client.budget:share(allowance)
@@ -363,6 +423,7 @@ function Job:begin_crawl(crawl, id)
     id = crawl.feeder.is_finite and "a list" or id,
     base = identity.of_wish({}, base),
     first_rows = links:first_offers(crawl.feeder.rows, base),
+    has_limit = recipe.max_pages ~= nil,
     sink = self.publisher,
     redoes = function(earlier)
       return earlier.failed and (reruns or retries or earlier.again or earlier.has_page) or reruns and earlier.has_page
@@ -386,6 +447,53 @@ function Job:crawl(recipe, client)
   return result
 end
 
+--- Lets a new round take the place of the last, if it is the better one.
+---@private
+---@param is_whole boolean
+---@param has_pages boolean Or walls, whose failures say more than yesterday's values.
+---@return boolean is_held_back It has lost too much, and so is not believed.
+function Job:end_round(is_whole, has_pages)
+  local rounds = self.rounds
+  local may_replace = is_whole or self.publisher:has_caught_up()
+  local loss = may_replace and rounds.role == "refresh" and not self.options.keep_going and self.recorder
+    and self.recorder:loss()
+  if is_whole then
+    rounds:finish()
+  end
+  if loss then
+    self:stop { kind = "loss" }
+    scheduler.report(messages.printable(LOSS:format(self.output.path or "the output", loss)))
+  elseif may_replace and has_pages then
+    rounds:promote()
+  end
+  if rounds:leaves_old_output(self.options.refresh) then
+    self.run:note_stop { kind = "outdated" }
+  end
+  return loss and true or false
+end
+
+--- Of a fleet's workers, only the first to finish does it.
+---@private
+---@param is_whole boolean
+---@param report su.JobReport
+function Job:update_history(is_whole, report)
+  local store, recorder = self.store, self.recorder
+  if not recorder or self.rounds.role == "fresh" or not (self.is_used or self.output.is_published) then
+    return
+  elseif not store.folder then
+    local mark, seen = json.encode { self.rounds.round.number, report.status and report.status.done,
+      report.status and report.status.failed, self.options.recipe or self.options.command }, store:job_note("recorded")
+    if not is_whole or mark == seen or not store:swap_job_note("recorded", mark, seen or false) then
+      return
+    end
+  end
+  -- An output that stays for a fault of this run's shows that rows are missing from the run, and not from their sites.
+  recorder:update(is_whole and not (report.old_output_stays and self.rounds.role == "current"))
+  if is_whole or self.output.is_published then
+    recorder:announce()
+  end
+end
+
 --- Commits what is left, and completes the round and the output as far as the run has come.
 ---@private
 ---@param is_finished boolean
@@ -397,7 +505,8 @@ function Job:write_ending(is_finished)
   end
   self:review_round()
   store:save()
-  if self.has_pass and self.output.path and (is_finished or store.folder) then
+  self.answers.failing:save()
+  if self.has_pass and (self.output.path or self.recorder) and (is_finished or store.folder) then
     store:export(publisher)
     publisher:flush()
   end
@@ -411,9 +520,9 @@ function Job:write_ending(is_finished)
   if is_finished then
     publisher:count_pages(pages - publisher.stamp.pages)
   end
-  if is_finished and self.missing == 0 and store.lasts then
-    self.rounds:finish(pages > 0 or not self.is_used and publisher.stamp.records > 0)
-  end
+  local is_whole = is_finished and self.missing == 0 and store.lasts
+  local has_pages = pages + self.walls > 0 or not self.is_used and publisher.stamp.records > 0
+  local is_held_back = self:end_round(is_whole, has_pages)
   report.old_output_stays = publisher:finish({
     is_finished = is_finished,
     has_mistake = self.run.stops.mistake ~= nil,
@@ -422,6 +531,9 @@ function Job:write_ending(is_finished)
     is_used = self.is_used,
     columns = options.merge(json.decode(store:note("leading columns") or "{}"), self.columns),
   }, self.options.replay)
+  if not is_held_back then
+    self:update_history(is_whole, report)
+  end
   return report
 end
 
@@ -431,7 +543,7 @@ end
 function Job:release(is_finished)
   local store = self.store
   pcall(self.publisher.close, self.publisher)
-  for _, part in pairs { self.counts, store } do
+  for _, part in pairs { self.counts, self.recorder, store } do
     part:close()
   end
   if self.lock and not (self.had_place or self.is_used) and (is_finished or not self.output.is_published) then

@@ -5,8 +5,11 @@ local Output = require "su.formats.output"
 local messages = require "su.util.messages"
 local native = require "su.native.os"
 local options = require "su.util.options"
+local places = require "su.formats.output.places"
 local scheduler = require "su.runtime.scheduler"
 local stamps = require "su.job.stamps"
+
+local IMPORT_BYTES = 2 ^ 20
 
 local DRAFT_NAME = "^records%.%x+$"
 
@@ -30,7 +33,8 @@ local NOTHING = { round = 0, pages = 0, records = 0, own_records = 0 }
 ---@field private store su.Store
 ---@field private rounds su.Rounds
 ---@field private old su.Stamp That of the output, if it is of this round.
----@field private is_of_earlier_round? boolean The output is, and so becomes the previous one.
+---@field private earlier? su.Stamp That of the output, if it is of an earlier round and so becomes the previous one.
+---@field private recorder? su.Recorder
 ---@field private lines string[] Not written yet.
 ---@field private bytes integer
 ---@field private readers table<string, file*|false> By the names of drafts.
@@ -50,17 +54,6 @@ end
 function Publisher:refuse(what, advice)
   options.misuse(("%s %s. %s, or start again with --fresh."):format(
     self.output.path or "the job", what, advice or "Choose another output"))
-end
-
---- As in prices.previous.xlsx.
----@param file string
----@return string
-local function previous_of(file)
-  local stem, ending = file:match("^(.*[^/])(%.[Jj]%a+%.[Gg][Zz])$")
-  if not stem then
-    stem, ending = file:match("^(.*[^/])(%.%w+)$")
-  end
-  return (stem or file) .. ".previous" .. (ending or "")
 end
 
 --- Raises if the output is not the job's to replace.
@@ -83,10 +76,10 @@ function Publisher:check_old(is_resumed)
   elseif stamp and stamp.round >= round.number then
     self.old = stamp
   elseif stamp and not round.is_fresh then
-    self.is_of_earlier_round = true
-    if native.stat(previous_of(file)) and not store:job_note("has previous") then
+    self.earlier = stamp
+    if native.stat(Output.previous_of(file)) and not store:job_note("has previous") then
       options.misuse(("%s is in the way: a new round keeps the last output there. Move it away.")
-        :format(previous_of(file)))
+        :format(Output.previous_of(file)))
     end
   end
 end
@@ -101,6 +94,12 @@ function Publisher:open(store, rounds, is_resumed)
     self.stamp.draft = store.folder and "records." .. native.random_hex(8)
     self.output:open(store.folder and store.folder .. "/" .. self.stamp.draft)
   end
+end
+
+--- Has the job's history told of every record.
+---@param recorder su.Recorder
+function Publisher:watch(recorder)
+  self.recorder, self.is_watched = recorder, true
 end
 
 function Publisher:line(record)
@@ -119,22 +118,36 @@ function Publisher:append(lines)
   end
 end
 
-function Publisher:add(lines, place, failed)
-  local stamp, placed = self.stamp, self.output:placed(place, lines)
+function Publisher:add(ending)
+  local lines = ending.records --[[@as string[] ]]
+  local stamp, placed = self.stamp, self.output:placed(ending.place, lines)
   local offset = self.output:size() + self.bytes + (placed ~= lines and #(placed[1] or "") or 0)
   self:append(placed)
-  if not failed then
+  if not ending.error then
     stamp.pages, stamp.records = stamp.pages + 1, stamp.records + #lines
+  end
+  if self.recorder then
+    self.recorder:add_visit(lines, ending)
   end
   return stamp.draft, offset
 end
 
-function Publisher:import(text, failed)
-  local lines = self.output:adapt(text)
-  for _, line in ipairs(failed and {} or lines) do
-    self.stamp.records = self.stamp.records + (line:find('^"') and 0 or 1)
+--- A stream has none of these, since the workers' records are for `su-lua export`.
+function Publisher:import(text, ending)
+  local lines, records = self.output:adapt(text), {}
+  for _, line in ipairs(lines) do
+    records[#records + 1] = not places.read(line) and line or nil
   end
-  self.output:write(lines)
+  self.stamp.records = self.stamp.records + (ending.error and 0 or #records)
+  if self.recorder then
+    self.recorder:add_visit(records, ending)
+  end
+  if self.output.path then
+    self:append(lines)
+  end
+  if self.bytes > IMPORT_BYTES then
+    self:flush()
+  end
 end
 
 --- Counts pages that have given no records of their own here.
@@ -146,7 +159,11 @@ end
 --- Writes a record that belongs to no page.
 ---@param record table
 function Publisher:emit(record)
-  self:append { self.output:line(record) }
+  local line = self.output:line(record)
+  self:append { line }
+  if self.recorder then
+    self.recorder:add_own(line)
+  end
   self.stamp.records, self.stamp.own_records = self.stamp.records + 1, self.stamp.own_records + 1
   self:flush()
 end
@@ -165,17 +182,24 @@ end
 ---@return boolean
 function Publisher:has_overtaken()
   local new, old = self.stamp, self.old
-  if self.rounds.role ~= "current" or self.is_of_earlier_round or not self.store.folder then
+  if self.rounds.role ~= "current" or self.earlier or not self.store.folder then
     return false
   end
   return old == NOTHING or new.records > old.records and new.pages >= old.pages + (old.is_whole and 1 or 0)
+end
+
+--- Whether an unfinished round has come as far as the one that the output is of, which was not finished either.
+---@return boolean
+function Publisher:has_caught_up()
+  local new, old = self.stamp, self.earlier
+  return old ~= nil and not old.is_whole and new.pages >= math.max(1, old.pages) and new.records >= old.records / 2
 end
 
 --- Notes the bodies that a folder's index names, as that index is about to go.
 ---@private
 ---@param index string
 function Publisher:note_old_bodies(index)
-  if Output.is_folder(self.output.path) and (self.is_of_earlier_round or not self.store:note("lacks pages")) then
+  if Output.is_folder(self.output.path) and (self.earlier or not self.store:note("lacks pages")) then
     self.old_bodies = Counts.open()
     require("su.formats.folder").each_body(index, function(name)
       self.old_bodies:push("old", name)
@@ -187,7 +211,7 @@ end
 ---@private
 function Publisher:remove_old_bodies()
   local bodies, file = self.old_bodies --[[@as su.Counts]], self.output.file --[[@as string]]
-  for _, index in ipairs { file, previous_of(file) } do
+  for _, index in ipairs { file, Output.previous_of(file) } do
     require("su.formats.folder").each_body(index, function(name)
       bodies:add(name)
     end)
@@ -207,11 +231,11 @@ function Publisher:publish(columns)
   if store:note("lacks pages") then
     store:take_back(self, self.stamp.draft --[[@as string]])
   end
-  self:note_old_bodies(self.is_of_earlier_round and previous_of(file) or file)
+  self:note_old_bodies(self.earlier and Output.previous_of(file) or file)
   self.output:publish(columns, function(fingerprint)
-    if self.is_of_earlier_round then
+    if self.earlier then
       store:swap_job_note("has previous", "1")
-      self.previous = previous_of(file)
+      self.previous = Output.previous_of(file)
       self.output:move_old(self.previous)
     end
     stamps.note(store, self.stamp, self.output.target, fingerprint)
@@ -240,8 +264,10 @@ function Publisher:objection(ending, is_replay)
   local new, old, role = self.stamp, self.old, self.rounds.role
   if role == "fresh" then
     return "no new page has come"
-  elseif role == "refresh" or not ending.is_finished and self.is_of_earlier_round then
+  elseif role == "refresh" then
     return "the new round is not whole"
+  elseif not ending.is_finished and self.earlier then
+    return not self:has_caught_up() and "the new round is not whole" or nil
   elseif not ending.is_finished then
     local is_better = self:has_overtaken() and not (ending.has_mistake and old.is_whole)
     return not is_better and (self.store.folder and "this run has not come further" or "the job is not complete") or nil

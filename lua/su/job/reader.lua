@@ -79,6 +79,34 @@ function Reader:enter_current_round()
   end
 end
 
+--- The history of its rows. For a job that has kept none, that is what its outputs have.
+---@return su.Timelines
+function Reader:timelines()
+  local Timelines, store, current = require "su.history.timelines", self.store, self.rounds.current
+  local timelines = Timelines.open(store, current and store:note("realm", current.number))
+  if timelines:is_empty() and current and self.output then
+    timelines = Timelines.open(require("su.store.file.store").open(nil, true))
+    require("su.job.earlier_outputs").take_in(timelines, store, current, Output.new(self.output).file or "")
+  end
+  return timelines
+end
+
+--- What the last round has found. Nil while a round is under way.
+---@param timelines su.Timelines
+---@param ignored? string[]
+---@return su.News?
+function Reader:news(timelines, ignored)
+  local newest = self.rounds.refresh or self.rounds.current
+  return newest and require("su.history.news").of_last_round(timelines, newest.number, ignored)
+end
+
+--- The columns that lead in its output.
+---@return su.Columns
+function Reader:columns()
+  local store, current = self.store, self.rounds.current
+  return json.decode(store:note("leading columns") or current and store:note("leading columns", current.number) or "{}")
+end
+
 --- Those of its crawls, and then those of the requests that the script or a handler made itself.
 ---@param visit fun(failure: su.Failure|su.Error)
 function Reader:failures(visit)

@@ -29,7 +29,7 @@ local tasks = require "su.runtime.tasks"
 ---@field fresh? boolean
 ---@field replay? boolean
 ---@field refresh? string|number An age after which a finished job starts a new round, such as "20h".
----@field keep_going? boolean Although a handler fails on its first pages.
+---@field keep_going? boolean Although a handler fails on its first pages, or a round has lost most of its records.
 ---@field retry_failed? boolean
 ---@field refetch_failed? boolean
 
@@ -38,7 +38,7 @@ local tasks = require "su.runtime.tasks"
 ---@field failed integer
 ---@field duplicates integer Start rows with the request of an earlier one.
 ---@field unfinished integer
----@field stopped? string "interrupted", "mistake", or the kind of the error that stopped the work.
+---@field stopped? string "interrupted", "mistake", "loss", or the kind of the error that stopped the work.
 
 local RECIPE_TYPES = {
   start = "string, table or function", handlers = "table", on_error = "function", client = "table", params = "table",
@@ -63,8 +63,8 @@ local started_anew = setmetatable({}, { __mode = "k" })
 local function run_in_own_job(run, recipe, client)
   local flags, place = run.job_flags or {}, recipe.store or recipe.output or ""
   local given = { output = recipe.output, store = recipe.store, keep_pages = flags.keep_pages }
-  given.refresh = recipe.refresh and require("su.util.age").read(recipe.refresh) or flags.refresh
-  for _, name in ipairs { "replay", "retry_failed", "refetch_failed" } do
+  given.refresh = recipe.refresh and require("su.util.age").read(recipe.refresh, "refresh") or flags.refresh
+  for _, name in ipairs { "replay", "retry_failed", "refetch_failed", "keep_going" } do
     given[name] = recipe[name] or flags[name]
   end
   started_anew[run] = started_anew[run] or {}
@@ -82,6 +82,7 @@ local function run_in_own_job(run, recipe, client)
   if not fine then
     error(result, 0)
   end
+  result.stopped = result.stopped or job.stopped_by and job.stopped_by.kind == "loss" and "loss" or nil
   return result
 end
 

@@ -1,15 +1,21 @@
 --- Which round of a job a run is in. A round is a number and a start time. The job has one that its output is made
 --- from, and perhaps others that are to take its place: that of --refresh once it is whole, that of --fresh at its
---- first page.
+--- first page. Under --refresh, a run never enters a round that holds anything too old. It begins a new one.
+local age = require "su.util.age"
 local json = require "su.json"
+
+--- An unfinished round stays good for at least so long, or a short age would never let a stopped one end.
+local HOUR = 3600
 
 ---@class su.Round
 ---@field number integer
 ---@field started number
+---@field oldest? number The time of its oldest answer, if that is from before its start.
 ---@field is_whole? boolean A run has come to its end.
----@field is_barren? boolean A run has come to its end with no page.
 ---@field is_fresh? boolean
+---@field is_refresh? boolean
 ---@field replaces? string The fingerprint of the file that --fresh was given leave to replace.
+---@field heir_of? integer The round whose young answers it has yet to take over.
 
 ---@class su.RoundState
 ---@field last integer The highest number that a round has had.
@@ -22,7 +28,9 @@ local json = require "su.json"
 ---@field round su.Round The one that this run is in.
 ---@field role "current"|"refresh"|"fresh" What that is now.
 ---@field is_new boolean This run has begun it.
----@field earlier? integer The round that a refresh follows.
+---@field is_superseded boolean A later round is under way.
+---@field is_heir boolean It has just taken the place of one that had grown too old.
+---@field earlier? su.Round The one that a refresh is to replace.
 ---@field private store su.Store
 local Rounds = {}
 Rounds.__index = Rounds
@@ -33,10 +41,21 @@ function Rounds.decode(note)
   return note and json.decode(note) or { last = 0, dead = json.array() }
 end
 
+--- The round that it has inherited from goes too, unless the output is made from that.
+---@param state su.RoundState
+---@param round su.Round
+local function end_inheriting(state, round)
+  state.dead[#state.dead + 1] = round.heir_of ~= (state.current or {}).number and round.heir_of or nil
+  round.heir_of = nil
+end
+
 ---@param state su.RoundState
 ---@param role string
 local function discard(state, role)
-  state.dead[#state.dead + 1] = state[role] and state[role].number
+  if state[role] then
+    end_inheriting(state, state[role])
+    table.insert(state.dead, state[role].number)
+  end
   state[role] = nil
 end
 
@@ -45,17 +64,23 @@ end
 local function promote(state, role)
   local round = state[role]
   state[role] = nil
-  discard(state, "current")
   discard(state, "refresh")
+  discard(state, "current")
   state.current = round
 end
 
 ---@param state su.RoundState
 ---@param role string
-local function begin(state, role)
-  discard(state, role)
+---@param parent? su.Round To inherit from.
+local function begin(state, role, parent)
+  if parent and parent == state[role] then
+    end_inheriting(state, parent)
+  else
+    discard(state, role)
+  end
   state.last = state.last + 1
-  state[role] = { number = state.last, started = os.time(), is_fresh = role == "fresh" or nil }
+  state[role] = { number = state.last, started = os.time(), heir_of = parent and parent.number }
+  state[role].is_fresh, state[role].is_refresh = role == "fresh" or nil, role == "refresh" or nil
 end
 
 --- Edits the state, again if another worker has changed it meanwhile. The dead rounds stay noted until they are gone.
@@ -83,29 +108,55 @@ function Rounds:change(edit)
   return state
 end
 
---- A worker goes where the others are. A refresh that has only failures would never try them again, so it begins anew.
+--- Edits this run's round, unless another has replaced it.
+---@private
+---@param edit fun(round: su.Round, state: su.RoundState)
+function Rounds:change_own(edit)
+  self:change(function(state)
+    local round = state[self.role] or state.current
+    if round and round.number == self.round.number then
+      edit(round, state)
+      self.round = round
+    end
+  end)
+end
+
+--- A worker goes where the others are. A round that is due because of its start passes nothing on once it is whole,
+--- or the pages from the end of a long round would be fetched only every other time.
 ---@param state su.RoundState
 ---@param store su.Store
 ---@param given su.JobOptions
 ---@return "current"|"refresh"|"fresh" role
 ---@return boolean begins
+---@return su.Round? parent
 local function choose(state, store, given)
-  local function is_due(round)
-    return given.refresh ~= nil and os.time() - round.started >= given.refresh
-  end
   if store:has_company() and (state.fresh or state.refresh) then
     return state.fresh and "fresh" or "refresh", false
   elseif given.fresh then
     return "fresh", true
   elseif not state.current then
     return "current", true
-  elseif given.replay or not given.refresh then
+  elseif given.replay or not given.refresh or store:has_company() and not state.current.is_whole then
     return "current", false
-  elseif state.refresh then
-    return "refresh", state.refresh.is_barren == true and is_due(state.refresh)
   end
-  local begins = state.current.is_whole == true and is_due(state.current)
-  return begins and "refresh" or "current", begins
+  local newest = state.refresh or state.current --[[@as su.Round]]
+  local most = newest.is_whole and given.refresh or math.max(given.refresh, HOUR)
+  local is_due = age.is_reached(newest.started, most)
+  if is_due or newest.oldest and age.is_reached(newest.oldest, most) then
+    return "refresh", true, not (is_due and newest.is_whole) and newest or nil
+  end
+  return state.refresh and "refresh" or "current", false
+end
+
+---@private
+---@param most number The age up to which answers are taken over.
+function Rounds:inherit(most)
+  local now = os.time()
+  local oldest = self.store:inherit(self.round.heir_of, now - most + 1, now + age.CLOCK_SKEW)
+  self:change_own(function(round, state)
+    round.oldest = oldest
+    end_inheriting(state, round)
+  end)
 end
 
 --- Enters the round that the options ask for. First it settles a --fresh that was killed.
@@ -119,23 +170,38 @@ function Rounds.open(store, given, fingerprint)
     if state.fresh and not store:has_company() then
       (store:has_page(state.fresh.number) and promote or discard)(state, "fresh")
     end
-    self.role, self.is_new = choose(state, store, given)
+    local parent
+    self.role, self.is_new, parent = choose(state, store, given)
     if self.is_new then
-      begin(state, self.role)
-      state[self.role].replaces = given.fresh and fingerprint or nil
+      begin(state, self.role, parent)
+      state[self.role].replaces = given.fresh and fingerprint or parent and parent.replaces
     end
     self.round = state[self.role]
   end)
-  self.earlier = self.role == "refresh" and state.current.number or nil
+  self.earlier = self.role == "refresh" and state.current or nil
+  self.is_superseded, self.is_heir = self.role == "current" and state.refresh ~= nil, self.round.heir_of ~= nil
   store:enter(self.round.number)
+  if self.round.heir_of then
+    self:inherit(math.max(given.refresh or 0, HOUR))
+  end
   return self
+end
+
+--- The round has got an answer of this time, as from a cache.
+---@param time number
+function Rounds:note_answer(time)
+  if time < (self.round.oldest or self.round.started) then
+    self:change_own(function(round)
+      round.oldest = math.min(time, round.oldest or time)
+    end)
+  end
 end
 
 --- Makes this run's round the one that the output is made from, and deletes the ones before it.
 function Rounds:promote()
   if self.role ~= "current" then
-    self:change(function(state)
-      if (state[self.role] or {}).number == self.round.number then
+    self:change_own(function(round, state)
+      if round ~= state.current then
         promote(state, self.role)
       end
     end)
@@ -143,19 +209,19 @@ function Rounds:promote()
   end
 end
 
---- The run has come to its end. A refresh in which every page has failed does not replace the round before.
----@param has_pages boolean
-function Rounds:finish(has_pages)
-  local quality = (has_pages or self.role == "current") and "is_whole" or "is_barren"
-  self:change(function(state)
-    local round = state[self.role] or state.current
-    if round and round.number == self.round.number then
-      round[quality] = true
-    end
+--- The run has come to its end.
+function Rounds:finish()
+  self:change_own(function(round)
+    round.is_whole = true
   end)
-  if has_pages then
-    self:promote()
-  end
+end
+
+--- Whether the output stays that of an earlier round, which is too old to pass as good.
+---@param refresh? number
+---@return boolean
+function Rounds:leaves_old_output(refresh)
+  local earlier = self.role == "refresh" and self.earlier
+  return earlier and age.is_reached(earlier.oldest or earlier.started, math.max(refresh or 0, HOUR)) or false
 end
 
 return Rounds

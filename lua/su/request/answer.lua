@@ -1,6 +1,7 @@
 --- Reads the core's answer: what it cost, and the page or error that the script gets.
 local Page = require "su.request.body"
 local core = require "su.core"
+local dates = require "su.util.feed_dates"
 local errors = require "su.errors"
 local json = require "su.json"
 local options = require "su.util.options"
@@ -13,6 +14,7 @@ local provider = require "su.request.provider"
 ---@field headers table<string, string> By lower-case name; any letter case finds them.
 ---@field raw_headers string
 ---@field body string
+---@field fetched_at integer When it came, or its site last confirmed it, as from os.time.
 ---@field attempts integer
 ---@field provider string
 ---@field route? string By which it came, if there was a choice.
@@ -170,6 +172,7 @@ function answers.page(result, url, template)
     status = answer.status,
     raw_headers = head,
     body = answer.body,
+    fetched_at = answer.fetched or os.time(),
     attempts = result.attempts,
     provider = source.name,
     route = answer.route,
@@ -270,6 +273,23 @@ local function target_status_of(answer, source, rule)
   return answer.target_status or rule.target and answer.status or not is_redirect and origin or nil
 end
 
+--- "Try again" does not work for a job where the failure may have been billed, so the hint then names the flag.
+---@param answer su.Answer
+---@param template su.Template
+---@param rule su.Rule|{}
+---@return string?
+local function hint_for(answer, template, rule)
+  local kind = errors.kinds[answer.kind] or errors.kinds.unknown
+  local hint = answer.hint or errors.hints_by_code[answer.code] or rule.hint or kind[1]
+  local may_pass = kind.transient or (answer.target_status or rule.target and answer.status or 0) >= 500
+  if not (may_pass and answer.billed) or template.settings.provider.free then
+    return hint
+  elseif answer.billed == true then
+    return hint .. " It was billed, so a job asks again only with --refetch-failed, or in a new round."
+  end
+  return hint .. " It may have been billed, so a job asks again only with --retry-failed, or in a new round."
+end
+
 ---@param answer su.Answer
 ---@param template su.Template
 ---@param url? string
@@ -296,7 +316,8 @@ function answers.error(answer, template, url)
   return errors.new {
     kind = answer.kind,
     message = message,
-    hint = answer.hint or errors.hints_by_code[answer.code] or rule.hint,
+    hint = hint_for(answer, template, rule),
+    time = answer.fetched and dates.format(answer.fetched),
     status = answer.status,
     target_status = target_status,
     code = answer.code,

@@ -173,7 +173,7 @@ end
 function Attempt:settle(answer)
   local template, source = self.template, self.template.settings.provider
   local spent = answers.price(answer, template, source, self.cap)
-  answer.fetched = os.time()
+  answer.fetched = answer.fetched or os.time()
   answers.label(answer, template)
   if answer.sent and template.spec.takes_slot then
     counters.add_answer(self.client.counters, answer)

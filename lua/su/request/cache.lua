@@ -4,6 +4,7 @@ local Claim = require "su.request.claim"
 local Database = require "su.util.database"
 local Locks = require "su.request.locks"
 local Queue = require "su.util.queue"
+local age = require "su.util.age"
 local core = require "su.core"
 local events = require "su.runtime.events"
 local identity = require "su.request.identity"
@@ -128,13 +129,28 @@ local function moment_of(seconds)
   return math.floor(seconds * 1e6)
 end
 
+--- Earlier releases left an answer's time to its row. A page from the future is of unknown age.
+---@param row? any[] The compressed answer, and when it was stored.
+---@param oldest number
+---@return string? packed
+local function dated(row, oldest)
+  local packed = row and not (oldest > 0 and age.is_reached(row[2], math.huge)) and zstd.unpack(row[1]) or nil
+  if row and packed and not packed:match("^[^\n]*"):find('"fetched":', 1, true) then
+    return ('{"fetched":%d,'):format(row[2]) .. packed:sub(2)
+  end
+  return packed
+end
+
 ---@private
 ---@param key string
 ---@param oldest number
----@return string? compressed
+---@return string? packed
 function Cache:read_page(key, oldest)
-  return self.unwritten[key]
-    or self:connect():value("SELECT answer FROM pages WHERE key = ? AND stored > ?", key, oldest)
+  if self.unwritten[key] then
+    return zstd.unpack(self.unwritten[key])
+  end
+  local row = self:connect():run("SELECT answer, stored FROM pages WHERE key = ? AND stored > ?", key, oldest)[1]
+  return dated(row, oldest)
 end
 
 ---@private
@@ -143,11 +159,8 @@ end
 ---@param oldest number
 ---@return string? packed
 function Cache:read(template, subject, oldest)
-  local compressed = self:read_page(key_of(template, subject), oldest)
-  if compressed then
-    return zstd.unpack(compressed)
-  end
-  return self.format_1 and self.format_1.read(self:connect(), template, subject, oldest)
+  return self:read_page(key_of(template, subject), oldest)
+    or self.format_1 and dated(self.format_1.find(self:connect(), template, subject, oldest), oldest)
 end
 
 --- While the file is locked this finds nothing, and the request's claim looks again.
@@ -176,13 +189,14 @@ function Cache:get_since(key, max_age, since)
       return self:read_page(key, oldest_time(max_age))
     end
     local before = os.time() - math.ceil(core.now() - since) - 1
-    return self:read_page(key, math.min(oldest_time(max_age), before)) or self:connect():value(
-      "SELECT answer FROM failures WHERE key = ? AND stored > ? AND moment >= ?", key, before, moment_of(since))
+    return self:read_page(key, math.min(oldest_time(max_age), before)) or dated(self:connect():run(
+      "SELECT answer, stored FROM failures WHERE key = ? AND stored > ? AND moment >= ?",
+      key, before, moment_of(since))[1], before)
   end)
   if not fine then
     return nil, Database.is_busy(result)
   end
-  return result and zstd.unpack(result)
+  return result
 end
 
 --- Makes a claim to buy a page, which the caller then starts.
@@ -291,7 +305,7 @@ end
 ---@param name string
 ---@return string?
 function Cache:note(name)
-  local compressed = self:read_page(name, 0)
+  local compressed = self.unwritten[name] or self:connect():value("SELECT answer FROM pages WHERE key = ?", name)
   return compressed and zstd.unpack(compressed)
 end
 

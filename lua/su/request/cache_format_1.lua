@@ -11,16 +11,16 @@ local format_1 = {}
 ---@param template su.Template
 ---@param subject? string
 ---@param oldest number
----@return string? packed
-function format_1.read(database, template, subject, oldest)
+---@return any[]? row The compressed answer, and when it was stored.
+function format_1.find(database, template, subject, oldest)
   local realm = template.settings.realm .. " "
-  local compressed = database:value("SELECT answer FROM answers WHERE key IN (?, ?) AND stored > ?",
+  local row = database:run("SELECT answer, stored FROM answers WHERE key IN (?, ?) AND stored > ?",
     core.digest(realm .. identity.of_request(template, subject)),
-    core.digest(("%s%s %s"):format(realm, template.identity, subject)), oldest)
-  local packed = compressed and zstd.unpack(compressed)
+    core.digest(("%s%s %s"):format(realm, template.identity, subject)), oldest)[1]
+  local packed = row and zstd.unpack(row[1])
   -- The answer of a fail-over was kept under the first provider's request.
   if packed and json.decode(packed:match("^[^\n]*")).provider == template.settings.provider.name then
-    return packed
+    return row
   end
 end
 

@@ -79,12 +79,13 @@ end
 ---@return number? patient_since Nil if it waits out no pause: it is not to be retried, or can turn to another client.
 ---@return integer? variant
 ---@return boolean? is_repeat
+---@return boolean? failed_before In an earlier run.
 function Request:standing()
-  local retries = self.retries
+  local retries, failed = self.retries, self.ref and self.ref.failed
   local has_stand_in = self.trip and self.trip:has_stand_in()
     or policy.fails_over[self.retry] and self.client == self.origin
   return self.retry and not has_stand_in and self.batch.patient_since or nil,
-    retries and retries.variant, retries and retries.is_repeat
+    retries and retries.variant, retries and retries.is_repeat or failed == "in this round", failed ~= nil
 end
 
 ---@return boolean?
@@ -483,7 +484,7 @@ function Request:advance()
   end
   if err then
     err.attempts = self.attempts
-    local is_undone = err.kind == "cancelled" or err.outage and self.ref -- whoever keeps answers has that one to do
+    local is_undone = err.kind == "cancelled" or err.outage and self.ref and errors.interrupts(err, self.ref)
     if not is_undone and self.batch.counts_failures ~= false then
       counters.fail(err, self.origin.counters)
       totals.add_failure(err)

@@ -85,6 +85,10 @@ function Retries:decide(err, in_pause)
     return { after = TLS_RETRY_SECONDS }
   end
   self.tries = self.tries + 1
+  -- A failure that has had all its tries gets one more from each run, so that a job with only those ends promptly.
+  if (self.request.ref or {}).failed == "in this round" and self.request.retry == policy.default then
+    return nil
+  end
   return self:ask_policy(err, self.tries)
 end
 

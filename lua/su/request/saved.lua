@@ -1,5 +1,6 @@
 --- Pages that come from no request: from a string, a file or a record.
 local answers = require "su.request.answer"
+local dates = require "su.util.feed_dates"
 local gzip = require "su.util.gzip"
 local options = require "su.util.options"
 
@@ -47,6 +48,7 @@ end
 function saved.result_of_record(record)
   local result = saved.result(options.merge(record, { headers = false }))
   local answer, content_type = result.answer, (record.content_type or "text/html"):lower()
+  answer.fetched = type(record.fetched_at) == "string" and dates.span(record.fetched_at) or nil
   answer.cost, answer.request_id, answer.cached = record.cost, record.request_id, record.cached
   if not (record.body_encoding or record.file or content_type:find("utf-8", 1, true))
     and record.body:find("[\128-\255]") then

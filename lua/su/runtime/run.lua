@@ -3,7 +3,8 @@
 
 --- Why work was left undone.
 ---@class su.Stop
----@field kind string "interrupted", "outage", "mistake", "input", "max_pages", "error" or the kind of an error.
+---@field kind string "interrupted", "outage", "mistake", "input", "max_pages", "loss", "outdated", "error", or the
+--- kind of an error.
 ---@field err? su.Error Of an outage.
 ---@field message? string Of a mistake.
 

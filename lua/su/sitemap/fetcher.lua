@@ -11,6 +11,7 @@ local WISH = "sitemap"
 --- One sitemap, from when it is asked for.
 ---@class su.SitemapRequest
 ---@field url string
+---@field ref? su.Ref
 ---@field page? su.Page
 ---@field err? su.Error
 ---@field may_refetch? boolean Its answer is an earlier run's, and --refetch-failed was given.
@@ -91,6 +92,7 @@ function Fetcher:start(url, anew)
   elseif ref and ref.answers.terms.refetches_failures then
     request.may_refetch = (ref.answers --[[@as su.KeptAnswers]]):has(ref)
   end
+  request.ref = ref
   self.batch:add(template, url, ref, request)
   return request
 end

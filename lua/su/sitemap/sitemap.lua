@@ -8,6 +8,7 @@ local Queue = require "su.util.queue"
 local Run = require "su.runtime.run"
 local SitemapQueue = require "su.sitemap.queue"
 local Template = require "su.request.template"
+local age = require "su.util.age"
 local counters = require "su.request.counters"
 local dates = require "su.util.feed_dates"
 local errors = require "su.errors"
@@ -23,9 +24,12 @@ local tasks = require "su.runtime.tasks"
 ---@class su.SitemapOptions
 ---@field match? string|string[] Lua patterns, of which a page's URL must have one.
 ---@field since? string|number A date such as "2026-12-24", or seconds as from os.time.
+---@field trust_lastmod? string|number An age up to which a new round takes a page over, if its lastmod is the same.
 ---@field client? su.Client By default the crawl's.
 
-local OPTION_TYPES = { match = "string or table", since = "string or number", client = "table" }
+local OPTION_TYPES = {
+  match = "string or table", since = "string or number", trust_lastmod = "string or number", client = "table",
+}
 
 --- Where to look if robots.txt leads to nothing.
 local USUAL_PLACES = { "/sitemap.xml", "/sitemap_index.xml" }
@@ -41,6 +45,7 @@ local BROKEN_HINT = "Look at the sitemap in a browser. The job keeps it; --refet
 ---@field private url string
 ---@field private matches? fun(url: string): boolean
 ---@field private since? number
+---@field private trust? number
 ---@field private client su.Client
 ---@field private crawl? su.Crawl
 ---@field private links su.Links
@@ -106,7 +111,7 @@ function Sitemap:page_of(request, is_guess)
   if err and err.kind == "cancelled" and crawl and crawl.job.options.replay then
     crawl.job:count_missing(1)
     self.reasons[#self.reasons + 1] = not self.reasons[1] and request.url .. ": " .. err.message or nil
-  elseif err and errors.interrupts(err) then
+  elseif err and errors.interrupts(err, request.ref) then
     if errors.stops_work(err.kind) then
       counters.fail(err, self.client.counters)
     end
@@ -183,7 +188,7 @@ function Sitemap:take_entry(open, entry)
     local is_wanted = (not self.matches or self.matches(url)) and self.links:allow(url)
     if is_wanted and self.counts:add(self.links:key { url = url }) == 1 then
       open.pages = open.pages + 1
-      self.rows:push { url = url, data = { lastmod = entry.lastmod }, once = true }
+      self.rows:push { url = url, data = { lastmod = entry.lastmod }, once = true, trust = self.trust }
     end
   end
 end
@@ -316,6 +321,7 @@ function sitemap.open(url, given)
     url = url,
     matches = given.match and patterns.matcher("match", given.match),
     since = since,
+    trust = given.trust_lastmod and age.read(given.trust_lastmod, "trust_lastmod"),
     client = given.client,
     places = {},
     rows = Queue.new(),

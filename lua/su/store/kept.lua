@@ -16,6 +16,7 @@ local zstd = require "su.native.zstd"
 ---@field failure? su.FailureClass
 ---@field suspect? boolean A handler has failed on it.
 ---@field run? string The run that got it.
+---@field time? number From which its age counts.
 ---@field result? su.Result
 ---@field position? integer Where a log has it, in place of the result.
 ---@field size? integer

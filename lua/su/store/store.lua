@@ -14,6 +14,11 @@ local store = {}
 ---@field enter fun(self: any, round: integer)
 ---@field has_page fun(self: any, round: integer): boolean
 ---@field drop_round fun(self: any, round: integer)
+--- Takes over what another round got between two times, and returns the time of the oldest. It can be repeated.
+---@field inherit fun(self: any, from: integer, first: number, last: number): number?
+---@field entry fun(self: any, list: string, key: string): string? Entries belong to no round.
+---@field each_entry fun(self: any, list: string, visit: fun(key: string, value: string))
+---@field put_entries fun(self: any, entries: string[][]) Each is a list, a key and a value. All are put, or none.
 ---@field note fun(self: any, name: string, round?: integer): string?
 ---@field set_note fun(self: any, name: string, value?: string)
 ---@field answer fun(self: any, ref: su.KeptRef, asked?: su.Provider, round?: integer): su.KeptAnswer?
@@ -57,15 +62,26 @@ local store = {}
 ---@field within? string The key of the page whose handler runs the crawl.
 ---@field base string What it says of all its requests.
 ---@field first_rows su.Offer[]
+---@field has_limit? boolean Only its first visits are made, so their order must stay.
 ---@field sink su.RecordSink
 ---@field redoes fun(earlier: { failed: boolean, again?: boolean, has_page: boolean }): boolean Or its outcome stands.
+
+--- As much of an outcome as a sink needs.
+---@class su.VisitEnding
+---@field records? string[]
+---@field place? string Of its row.
+---@field error? string
+---@field is_stop? boolean It failed for want of money or of an account, which another worker may have.
+---@field claim? { spec: string, page: string }
+---@field time? number That of the oldest answer that it used.
 
 --- Where a run's records go.
 ---@class su.RecordSink
 ---@field line fun(self: any, record: table): string
 --- Returns where they will lie, if that is a file that outlasts the run.
----@field add fun(self: any, lines: string[], place?: string, failed?: boolean): string?, integer?
----@field import fun(self: any, lines: string, failed?: boolean) Lines that were not made by `line`.
+---@field add fun(self: any, ending: su.VisitEnding): string?, integer?
+---@field import fun(self: any, lines: string, ending: su.VisitEnding) In place of its records, made by no `line`.
+---@field is_watched? boolean It wants to know the claim and the time of each ending.
 ---@field flush fun(self: any)
 ---@field recall fun(self: any, file: string, offset: integer, size: integer): string?
 ---@field accepts fun(self: any, lines: string): boolean Whether what `line` gave in an earlier run is still good.
@@ -92,10 +108,9 @@ local store = {}
 ---@field stored? string|false Its answer, from a store that is slow to ask.
 ---@field earlier? su.EarlierOutcome It stands, so no handler is to run.
 
----@class su.EarlierOutcome
+---@class su.EarlierOutcome: su.VisitEnding
 ---@field records string[]
 ---@field specs string[] Of the links that it followed.
----@field error? string
 ---@field holds_page? boolean
 ---@field edited_from? string The spec that it was made for, if the row's data have changed since.
 
@@ -103,9 +118,8 @@ local store = {}
 ---@alias su.Fate "keep"|"spare"|"drop"
 
 --- How a visit ended.
----@class su.Outcome
+---@class su.Outcome: su.VisitEnding
 ---@field claim su.Claim
----@field place? string Of its row.
 ---@field records string[]
 ---@field holds_page? boolean Its record has the whole page.
 ---@field is_adapted? boolean Its records are an earlier outcome's, made to fit a row that was edited.
@@ -113,10 +127,8 @@ local store = {}
 ---@field specs string[] Of all the links that it followed, new or not.
 ---@field refs su.KeptRef[] Of the answers that it used.
 ---@field fate su.Fate
----@field error? string
 ---@field again? boolean The next run tries it again unasked.
----@field is_stop? boolean It failed for want of money or of an account, which another worker may have.
----@field handler_failed? boolean
+---@field suspects_pages? boolean It failed on pages that had come, so --refetch-failed buys those again.
 
 ---@class su.Work
 ---@field offers su.Offer[]
@@ -132,6 +144,7 @@ local store = {}
 ---@class su.Step
 ---@field claims su.Claim[]
 ---@field waiting integer Not claimed by anybody, not counted in `replays`, and of a site that may have room.
+---@field has_postponed? boolean Not counted in `waiting` are those that come after any row that the round lacks.
 ---@field replays integer
 ---@field unfinished integer
 ---@field full boolean max_pages is reached.

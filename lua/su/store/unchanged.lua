@@ -1,4 +1,5 @@
 --- Finds the pages of the round before that need not be fetched again.
+local age = require "su.util.age"
 local core = require "su.core"
 
 local unchanged = {}
@@ -17,10 +18,11 @@ end
 --- A date with no time may stay the same through further changes on that day. So once the day is over, a page that was
 --- fetched during it is fetched once more.
 ---@param answer su.Answer
----@param lastmod? string
+---@param ref su.KeptRef
 ---@return boolean
-local function has_same_lastmod(answer, lastmod)
-  if not lastmod or answer.lastmod ~= lastmod then
+local function is_vouched_for(answer, ref)
+  local lastmod = ref.lastmod
+  if not (lastmod and ref.trust) or answer.lastmod ~= lastmod or age.is_reached(answer.fetched, ref.trust) then
     return false
   end
   local first, last = require("su.util.feed_dates").span(lastmod)
@@ -38,7 +40,7 @@ local function may_go_direct(template)
   return false
 end
 
---- Returns the page if its sitemap says that it is the same. Otherwise it may return one to ask the site about.
+--- Returns the page if a trusted sitemap says that it is the same. Otherwise it may return one to ask the site about.
 ---@param store su.Store
 ---@param round integer The one before.
 ---@param ref su.KeptRef
@@ -46,13 +48,13 @@ end
 ---@return su.Result?
 ---@return su.OlderPage?
 function unchanged.find(store, round, ref, template)
-  local found = (ref.lastmod or may_go_direct(template)) and store:answer(ref, template.settings.provider, round)
-  if not found or found.failure then
+  local found = (ref.trust or may_go_direct(template)) and store:answer(ref, template.settings.provider, round)
+  if not found or found.failure or found.suspect then
     return nil
   end
   local result = found.result --[[@as su.Result]]
   result.answer.credits, result.answer.billed, result.answer.cost = 0, false, nil
-  if has_same_lastmod(result.answer, ref.lastmod) then
+  if is_vouched_for(result.answer, ref) then
     return result
   end
   local conditions = conditions_for(result)

@@ -2,14 +2,16 @@
 local messages = require "su.util.messages"
 local options = require "su.util.options"
 
-local age = {}
+--- By so many seconds the clocks of two machines, or one before and after a correction, may differ.
+local age = { CLOCK_SKEW = 300 }
 
 local SECONDS = { s = 1, m = 60, min = 60, h = 3600, d = 86400, w = 604800 }
 
 --- Reads "90s", "20h" or "1d12h". Only a script may give a bare number, which is seconds.
 ---@param given string|number
+---@param what string The flag or option that was given it.
 ---@return number seconds
-function age.read(given)
+function age.read(given, what)
   if type(given) == "number" and given >= 0 then
     return given
   end
@@ -19,9 +21,18 @@ function age.read(given)
     return SECONDS[unit] and ""
   end)
   if (rest ~= "" or parts == 0) and given ~= "0" then
-    options.misuse("refresh takes an age such as 90s, 30m, 20h or 7d, not " .. messages.describe(given))
+    options.misuse(what .. " takes an age such as 90s, 30m, 20h or 7d, not " .. messages.describe(given))
   end
   return seconds
+end
+
+--- Whether something is at least so old. A time in the future shows that the clock was wrong, and so tells no age.
+---@param time number
+---@param seconds number
+---@return boolean
+function age.is_reached(time, seconds)
+  local passed = os.time() - time
+  return passed >= seconds or passed < -age.CLOCK_SKEW
 end
 
 ---@param seconds number

@@ -1,4 +1,4 @@
---- The dates of sitemaps and Atom (W3C's form of ISO 8601) and of RSS (RFC 822).
+--- The dates of records, sitemaps and Atom (W3C's form of ISO 8601) and of RSS (RFC 822).
 local dates = {}
 
 local HOUR, DAY = 3600, 86400
@@ -58,6 +58,18 @@ function dates.span(text)
   return seconds and first + seconds or nil, seconds and first + seconds or nil
 end
 
+local last_seconds, last_text
+
+--- As in 2027-01-04T05:30:01Z. Many pages come in the same second.
+---@param seconds number
+---@return string
+function dates.format(seconds)
+  if seconds ~= last_seconds then
+    last_seconds, last_text = seconds, os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(seconds))
+  end
+  return last_text --[[@as string]]
+end
+
 --- A date of RSS in the form of sitemaps. Any other text stays as it is.
 ---@param text string
 ---@return string
@@ -68,7 +80,7 @@ function dates.in_w3c_form(text)
     return text
   end
   year = tonumber(year) + (#year == 2 and 2000 or 0)
-  return os.date("!%Y-%m-%dT%H:%M:%SZ", midnight(year, MONTHS[month:lower()], day + 0) + seconds) --[[@as string]]
+  return dates.format(midnight(year, MONTHS[month:lower()], day + 0) + seconds)
 end
 
 return dates

@@ -7,6 +7,7 @@ local Visits = require "su.store.file.visits"
 local answers = require "su.request.answer"
 local json = require "su.json"
 local kept = require "su.store.kept"
+local messages = require "su.util.messages"
 local native = require "su.native.os"
 local old_crawls = require "su.job.upgrade.old_crawls"
 local options = require "su.util.options"
@@ -55,6 +56,8 @@ local IN_ORDER = [[CREATE TEMP TABLE ordered AS
 ---@field private journal? file*
 ---@field private new su.Database
 ---@field private round integer
+---@field private time? number
+---@field private input_columns table<string, true>
 ---@field private crawls table<integer, { note: table, links: su.Links, followed: string[], holders: integer[] }>
 ---@field private counts table<string, integer>
 ---@field private is_of_fetch? boolean
@@ -108,7 +111,8 @@ end
 --- When it began. Format 1 did not note that, so then its file tells.
 ---@return number
 function Old:started()
-  return tonumber(self:note("started")) or select(4, native.stat(self.files.database))
+  self.time = self.time or tonumber(self:note("started")) or select(4, native.stat(self.files.database))
+  return self.time
 end
 
 --- Whether records of `fetch`, which were the only copy of its pages, are no longer as it wrote them.
@@ -124,9 +128,9 @@ end
 ---@param answer su.KeptAnswer
 ---@param packed? string In place of its result.
 function Old:add_answer(answer, packed)
-  self.new:run(("INSERT OR %s INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?)"):format(
+  self.new:run(("INSERT OR %s INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, ?)"):format(
     kept.is_paid(answer) and "REPLACE" or "IGNORE"), self.round, answer.key, answer.plain, answer.asked, answer.failure,
-    answer.suspect and 1 or 0, packed or kept.pack(answer.result))
+    answer.suspect and 1 or 0, packed or kept.pack(answer.result), self:started())
 end
 
 --- Each gets a checksum, and the time at which it came.
@@ -225,8 +229,9 @@ end
 ---@return integer id
 function Old:add_visit(crawl, offer, outcome)
   return self.new:value([[INSERT INTO visits (round, pass, taken, crawl, name, page, mark, is_row, spec, error, again,
-    results) VALUES (?, 1, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id]], self.round, crawl.number, crawl.note.name,
-    offer.page, offer.mark, offer.is_row and 1 or 0, offer.spec, outcome.error, outcome.again, outcome.results)
+    results, time) VALUES (?, 1, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id]], self.round, crawl.number,
+    crawl.note.name, offer.page, offer.mark, offer.is_row and 1 or 0, offer.spec, outcome.error, outcome.again,
+    outcome.results, self:started())
 end
 
 ---@private
@@ -249,6 +254,9 @@ function Old:copy_visit(row)
   local has_answer = self.new:value("SELECT 1 FROM answers WHERE round = ? AND key = ?", self.round, offer.page)
   crawl.followed[#crawl.followed + 1] = link.depth and offer.spec or nil
   self:count("rows", link.depth and 0 or 1)
+  for name in pairs(offer.is_row and type(link.data) == "table" and link.data or {}) do
+    self.input_columns[tostring(name)] = true
+  end
   local records = row[8] and places.without(row[9]) or row[5] == 1 and self:records_of(row[2], row[6], row[7])
   if not records then
     return self:count("unfinished")
@@ -304,6 +312,7 @@ function Old:copy_notes()
       pass = 1, crawls = #notes, done = counts.done, failed = counts.failed, unfinished = counts.unfinished,
     },
     ["rows of a list"] = tostring(counts.rows),
+    ["leading columns"] = json.encode { input = json.array(messages.sorted_keys(self.input_columns)) },
     ["lacks pages"] = self.lacks_pages and "1" or nil,
   } do
     self.new:run("REPLACE INTO notes VALUES (?, ?, ?)", self.round, name, value)
@@ -317,7 +326,7 @@ end
 ---@param number integer
 ---@return su.Round
 function Old:copy_to(new, number)
-  self.new, self.round, self.crawls = new, number, {}
+  self.new, self.round, self.crawls, self.input_columns = new, number, {}, {}
   self.counts = { done = 0, failed = 0, unfinished = 0, rows = 0, lines = 0, failure_lines = 0 }
   self:copy_answers()
   self:copy_inbox()
@@ -332,8 +341,7 @@ function Old:copy_to(new, number)
   return {
     number = number,
     started = self:started(),
-    is_whole = is_whole and true or nil,
-    is_barren = self:note("barren") and true,
+    is_whole = (is_whole or self:note("barren")) and true or nil,
   }
 end
 

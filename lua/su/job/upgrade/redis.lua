@@ -209,7 +209,7 @@ function Converted:complete_conversion()
   until cursor == "0"
   self:scan_failures(function(failure)
     if #failure.page > KEY_DIGITS and not failure.again and not self:answer { key = failure.page, asked = "" } then
-      self:keep(old_crawls.failure(failure.page, failure.error, commands.unpack_records(failure.records)))
+      self:keep(old_crawls.failure(failure.page, failure.error, (commands.unpack_records(failure.records))))
     end
   end)
   self:save()
@@ -221,7 +221,8 @@ function Converted:complete_conversion()
   self:set_note("recipe", old_crawls.recipe(self:note("writer")))
   self:set_note("lacks pages", self:note("done") and "1")
   self:set_note("leading columns", self:note("leading columns") or self:old_columns())
-  local rounds = { last = 1, dead = json.array(), current = { number = 1, started = os.time() } }
+  -- Its pages have no time, so --refresh must take them for old.
+  local rounds = { last = 1, dead = json.array(), current = { number = 1, started = os.time(), oldest = 0 } }
   self:swap_job_note("rounds", json.encode(rounds), false)
 end
 

@@ -1,6 +1,6 @@
 --- The visits that a crawl has admitted and not yet claimed. All but a few wait in a temporary file, which ends with
 --- the run. Those that need nothing bought come in the order in which they were first handled. The others come in their
---- own order, but one whose site has no room is put off.
+--- own order, but one whose site has no room is put off, and pages that are merely old come last, the oldest first.
 local Queue = require "su.util.queue"
 local list_bytes = require "su.util.list_bytes"
 
@@ -20,6 +20,7 @@ local MOST_PUT_OFF = 2000
 
 ---@class su.Backlog
 ---@field replays integer
+---@field postponed integer
 ---@field private counts su.Counts
 ---@field private name string
 ---@field private ahead su.Line
@@ -68,6 +69,7 @@ function Backlog.new(counts, name)
     held_back = new_line(name .. " held back", AHEAD_BUNDLE),
     put_off = {},
     replays = 0,
+    postponed = 0,
   }, Backlog)
 end
 
@@ -116,6 +118,24 @@ end
 function Backlog:add_replay(claim, rank)
   self.counts:put_ranked(self.name, rank, encode(claim))
   self.replays = self.replays + 1
+end
+
+---@param claim su.FileClaim
+---@param time integer When its page last came.
+function Backlog:postpone(claim, time)
+  self.counts:put_ranked(self.name .. " postponed", time, encode(claim))
+  self.postponed = self.postponed + 1
+end
+
+--- Lines up postponed visits, until so many are ahead.
+---@param most integer
+function Backlog:bring_forward(most)
+  while self.postponed > 0 and self.ahead.size < most do
+    for _, text in ipairs(self.counts:take_ranked(self.name .. " postponed", most - self.ahead.size)) do
+      self:add(decode(text))
+      self.postponed = self.postponed - 1
+    end
+  end
 end
 
 --- The visit waits behind the others of its site.
@@ -179,7 +199,7 @@ end
 ---@return integer all
 ---@return integer claimable
 function Backlog:count(rooms)
-  local all, claimable = self.ahead.size + self.held_back.size, self.ahead.size
+  local all, claimable = self.ahead.size + self.held_back.size + self.postponed, self.ahead.size
   for site, line in pairs(self.put_off) do
     all, claimable = all + line.size, claimable + math.max(0, math.min(line.size, rooms[site]))
   end

@@ -73,6 +73,10 @@ function Frontier:queue_resumed(claim, as_edited)
     -- The ranks of outcomes are negative, so answers that no handler has seen come last.
     return self.backlog:add_replay(claim, earlier and earlier.rank or rank --[[@as integer]])
   end
+  local expired_at = not self.wish.has_limit and self.store:expired_at(claim.page)
+  if expired_at then
+    return self.backlog:postpone(claim, expired_at)
+  end
   self.backlog:add(claim)
 end
 
@@ -125,7 +129,7 @@ end
 ---@param outcome su.Outcome
 function Frontier:finish(outcome)
   local claim = outcome.claim --[[@as su.FileClaim]]
-  local lent_to, offset = self.wish.sink:add(outcome.records, outcome.place, outcome.error ~= nil)
+  local lent_to, offset = self.wish.sink:add(outcome)
   if self.store.lasts or outcome.error then
     self.visits:write(self, outcome, claim.ticket, lent_to, offset)
   end
@@ -146,8 +150,8 @@ end
 function Frontier:mark_suspects(outcomes)
   for _, outcome in ipairs(outcomes) do
     for _, ref in ipairs(outcome.refs) do
-      if outcome.handler_failed or ref.was_suspect then
-        self.index:set_suspect(self.store.round, ref.key, outcome.handler_failed)
+      if outcome.suspects_pages or ref.was_suspect then
+        self.index:set_suspect(self.store.round, ref.key, outcome.suspects_pages)
       end
     end
   end
@@ -193,6 +197,9 @@ function Frontier:claim(work)
   local backlog, claims, rooms = self.backlog, {}, rooms_of(work)
   local limit = work.max_pages or NO_LIMIT
   backlog:claim_replays(math.min(work.want_replays or 0, limit - self.started), claims)
+  if self.has_ended or not work.offers[1] then
+    backlog:bring_forward(work.want)
+  end
   -- Under a limit the kept pages count first, or every run would buy others in their place.
   if not (work.max_pages and (claims[1] or backlog.replays > 0)) then
     backlog:claim(#claims + math.min(work.want, limit - self.started - #claims), rooms, claims)
@@ -207,6 +214,7 @@ function Frontier:claim(work)
   local replays = math.min(backlog.replays, allowed)
   return {
     claims = claims,
+    has_postponed = backlog.postponed > 0,
     replays = replays,
     waiting = math.min(claimable, allowed - replays),
     unfinished = replays + math.min(waiting, allowed - replays) + self.started - self.finished,

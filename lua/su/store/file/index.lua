@@ -6,7 +6,7 @@ local kept = require "su.store.kept"
 local native = require "su.native.os"
 
 --- The answer under this key, or else one that was kept when the recipe had another `canonical`.
-local FIND = [[SELECT id, key, failure, asked, suspect, run, position, size, %s FROM answers WHERE id = coalesce(
+local FIND = [[SELECT id, key, failure, asked, suspect, run, position, size, %s, time FROM answers WHERE id = coalesce(
   (SELECT id FROM answers WHERE round = ?1 AND key = ?2), (SELECT id FROM answers WHERE round = ?1 AND key = ?3),
   (SELECT id FROM answers WHERE round = ?1 AND plain = ?3))]]
 local FIND_WHOLE, FIND_BRIEFLY = FIND:format("packed"), FIND:format("NULL")
@@ -130,7 +130,7 @@ function Index:find(round, ref, asked, is_present_round)
   local row = not (found or self.is_empty) and self.database:run(FIND_WHOLE, round, ref.key, ref.plain or ref.key)[1]
   if row then
     found = { key = row[2], failure = row[3], asked = row[4], suspect = row[5] == 1, run = row[6] }
-    found.position, found.size, packed = row[7], row[8], row[9]
+    found.position, found.size, packed, found.time = row[7], row[8], row[9], row[10]
   elseif not found or found.result then
     return found
   end
@@ -171,9 +171,9 @@ function Index:save(present_round)
     local old = not kept.is_paid(answer)
       and database:run("SELECT failure FROM answers WHERE round = ? AND key = ?", round, answer.key)[1]
     if not (old and kept.is_paid { failure = old[1] }) then
-      database:run("REPLACE INTO answers VALUES (NULL, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?)", round, answer.key, answer.plain,
-        answer.asked, answer.failure, answer.run, answer.position, answer.size,
-        answer.result and kept.pack(answer.result))
+      database:run("REPLACE INTO answers VALUES (NULL, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?)", round, answer.key,
+        answer.plain, answer.asked, answer.failure, answer.run, answer.position, answer.size,
+        answer.result and kept.pack(answer.result), answer.time)
       self.is_empty = false
     end
   end

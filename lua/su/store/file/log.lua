@@ -146,6 +146,7 @@ local function decode(frame, number, asked)
     key = key,
     plain = plain ~= "-" and plain or nil,
     asked = digest,
+    time = answer.fetched,
     failure = answer.kind and (answer.billed == true and "billed" or "lasting"),
     result = answer.kind == UNANSWERED and kept.unanswered(source, result.attempts) or result,
   }, facts.acts

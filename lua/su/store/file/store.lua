@@ -133,11 +133,48 @@ end
 --- The files of its answers go when the store is closed.
 function Store:drop_round(round)
   self.database:transaction(function()
-    for _, name in ipairs { "notes", "answers", "visits" } do
+    for _, name in ipairs { "notes", "answers", "visits", "expired" } do
       self.database:run("DELETE FROM " .. name .. " WHERE round = ?", round)
     end
   end)
   self.database:exec("PRAGMA incremental_vacuum")
+end
+
+--- The notes that describe its answers and visits go with those. The number of rows lets their order be changed.
+function Store:inherit(from, first, last)
+  local oldest = require("su.store.file.inheritance").pass_on(self.database, from, self.round, first, last)
+  self.database:run([[REPLACE INTO notes SELECT ?2, name, value FROM notes WHERE round = ?1
+    AND (CAST(name AS TEXT) LIKE 'rows of %' OR ?3 AND name <> CAST('stalls' AS BLOB))]],
+    from, self.round, oldest and 1 or 0)
+  self:enter(self.round)
+  return oldest
+end
+
+--- For a frontier: when the page came that this round would have inherited, had it been younger.
+---@param key string
+---@return integer?
+function Store:expired_at(key)
+  return self.database:value("SELECT time FROM expired WHERE round = ? AND key = ?", self.round, key)
+end
+
+function Store:entry(list, key)
+  return self.database:value("SELECT value FROM entries WHERE list = ? AND key = ?", list, key)
+end
+
+function Store:each_entry(list, visit)
+  local sql = "SELECT key, value FROM entries WHERE key > ? AND list = ? ORDER BY key LIMIT 500"
+  self.database:each(sql, function(row)
+    visit(row[1], row[2])
+  end, list)
+end
+
+function Store:put_entries(entries)
+  self.database:transaction(function()
+    for _, entry in ipairs(entries) do
+      self.database:run("INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+        entry[1], entry[2], entry[3])
+    end
+  end)
 end
 
 function Store:answer(ref, asked, round)
@@ -236,7 +273,8 @@ function Store:begin_pass(pass)
   self.visits = Visits.open(self.database, self.folder or "the job", self.round, self.progress.pass,
     before.continues == pass.continues and before.pass or nil)
   self.is_resumed = self.visits.has_earlier
-    or self.database:value("SELECT 1 FROM answers WHERE round = ?", self.round) ~= nil
+    or self.database:value("SELECT 1 FROM answers WHERE round = ?1 UNION ALL SELECT 1 FROM expired WHERE round = ?1"
+      .. " LIMIT 1", self.round) ~= nil
   self.counts = Counts.open()
 end
 
@@ -250,8 +288,8 @@ end
 function Store:export(sink)
   if self.visits then
     self:commit(function()
-      self.visits:carry_on(sink, function(outcome, place)
-        sink:add(outcome.records, place, outcome.error ~= nil)
+      self.visits:carry_on(sink, function(outcome)
+        sink:add(outcome)
         self:count(outcome.error and "failed" or "done", 1)
       end)
     end)

@@ -15,7 +15,7 @@ local EARLIER = [[SELECT id, mark, is_row, error NOTNULL, again, results NOTNULL
   ORDER BY error NOTNULL, pass DESC, id]]
 
 local WRITE = "INSERT INTO visits"
-  .. " VALUES (NULL, ?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)"
+  .. " VALUES (NULL, ?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)"
 
 local MOVE_TO_END = [[UPDATE visits SET id = (SELECT max(id) + 1 FROM visits), pass = ?, crawl = ?, place = ?,
   within = ? WHERE id = ? AND mark <> CAST('*' AS BLOB)]]
@@ -136,7 +136,8 @@ end
 ---@return su.EarlierOutcome?
 function Visits:read(id, sink, mark)
   local row = self.database:run(
-    "SELECT results, lent_to, lent_offset, lent_size, error, mark, is_row, spec FROM visits WHERE id = ?", id)[1]
+    "SELECT results, lent_to, lent_offset, lent_size, error, mark, is_row, spec, page, time FROM visits WHERE id = ?",
+    id)[1]
   local parts = row[2] and { sink:recall(row[2], row[3], row[4]) } or Visits.unpack_results(row[1] or "?")
   local records = table.remove(parts, 1)
   if not records then
@@ -149,7 +150,7 @@ function Visits:read(id, sink, mark)
     end
     return {
       records = lines, specs = parts, error = row[5], holds_page = row[2] ~= nil,
-      edited_from = is_edited and row[8] or nil,
+      edited_from = is_edited and row[8] or nil, claim = { spec = row[8], page = row[9] }, time = row[10],
     }
   end
 end
@@ -180,7 +181,7 @@ function Visits:write(crawl, outcome, id, lent_to, offset)
   self.database:run(WRITE,
     self.round, self.pass, crawl.number, crawl.name, claim.page, claim.mark, claim.is_row and 1 or 0, claim.spec,
     outcome.place, outcome.error, outcome.again and 1 or 0, results, size and lent_to, size and offset, size,
-    crawl.within)
+    crawl.within, outcome.time)
   if id then
     self.database:run("DELETE FROM visits WHERE id = ?", id)
   end
@@ -189,7 +190,7 @@ end
 --- Adds to this pass the earlier visits that belong in it, though it has not come to them: those of the crawls in
 --- handlers that did not run, and those of this process's earlier crawls, unless a crawl has taken their place.
 ---@param sink su.RecordSink
----@param visit fun(outcome: su.EarlierOutcome, place?: string)
+---@param visit fun(outcome: su.EarlierOutcome)
 function Visits:carry_on(sink, visit)
   local sql = "SELECT id, crawl, place, page FROM visits"
     .. " WHERE id > ? AND round = ? AND pass <> ? AND %s ORDER BY id LIMIT 500"
@@ -197,7 +198,8 @@ function Visits:carry_on(sink, visit)
     local outcome = not self.replaced[row[2]] and self:read(row[1], sink)
     if outcome then
       self.database:run("UPDATE visits SET pass = ? WHERE id = ?", self.pass, row[1])
-      visit(outcome, row[3])
+      outcome.place = row[3]
+      visit(outcome)
     end
     return outcome
   end

@@ -1,4 +1,5 @@
 --- Turns a step's work into commands of bounded size for the Redis store's scripts.
+local json = require "su.json"
 local kept = require "su.store.kept"
 local places = require "su.formats.output.places"
 local zstd = require "su.native.zstd"
@@ -23,21 +24,30 @@ local PACKED = "\40\181\47\253"
 ---@field take_over? boolean
 ---@field keep_only? table<string, true> The worker's other claims go back to their queues.
 
+--- The records may have a line above them that says what they came from.
 ---@param outcome su.Outcome
+---@param with_origin? boolean
 ---@return string
-local function pack_records(outcome)
-  local text = table.concat(places.put(outcome.place, outcome.records))
+local function pack_records(outcome, with_origin)
+  local claim = outcome.claim
+  local origin = with_origin and "@" .. json.line { spec = claim.spec, page = claim.page, time = outcome.time } or ""
+  local text = origin .. table.concat(places.put(outcome.place, outcome.records))
   local packed = text ~= "" and zstd.pack(text) or text
   return #packed < #text and packed or text
 end
 
 ---@param stored string
----@return string
+---@return string records
+---@return su.VisitEnding
 function commands.unpack_records(stored)
-  if stored:sub(1, #PACKED) ~= PACKED then
-    return stored
+  local text = stored:sub(1, #PACKED) ~= PACKED and stored or zstd.unpack(stored)
+    or error("a record in Redis is damaged", 0)
+  local line, rest = text:match("^@([^\n]*)\n()")
+  if not line then
+    return text, {}
   end
-  return zstd.unpack(stored) or error("a record in Redis is damaged", 0)
+  local origin = json.decode(line)
+  return text:sub(rest), { claim = { spec = json.bytes(origin, "spec"), page = origin.page }, time = origin.time }
 end
 
 --- Returns a function that counts an item in, and says whether it must begin a new command.
@@ -81,11 +91,12 @@ local function new_part(work, first_offer)
 end
 
 ---@param work su.Work
+---@param with_origins? boolean
 ---@return su.StepPart[]
-function commands.split_step(work)
+function commands.split_step(work, with_origins)
   local parts, overflows = { new_part(work, 1) }, new_meter()
   for _, outcome in ipairs(work.outcomes) do
-    local records = pack_records(outcome)
+    local records = pack_records(outcome, with_origins)
     local bytes = #records + #(outcome.error or "")
     for _, link in ipairs(outcome.links) do
       bytes = bytes + size_of(link)
@@ -135,7 +146,7 @@ end
 ---@param answer su.KeptAnswer
 ---@return su.RedisSave
 function commands.save_of(answer)
-  local facts = ("%s %s %s\n"):format(answer.asked or "", answer.failure or "", answer.run or "")
+  local facts = ("%s %s %s %.0f\n"):format(answer.asked or "", answer.failure or "", answer.run or "", answer.time or 0)
   return { kept.is_paid(answer) and "paid" or "free", answer.key, facts .. kept.pack(answer.result) }
 end
 
@@ -145,13 +156,14 @@ end
 ---@param asked? su.Provider
 ---@return su.KeptAnswer?
 function commands.answer_of(key, reply, asked)
-  local suspect, digest, failure, run, start = reply:match("^(%d)(%x*) (%l*) (%x*)\n()")
+  local suspect, digest, failure, run, time, start = reply:match("^(%d)(%x*) (%l*) (%x*) ?(%d*)\n()")
   local result = start and kept.unpack(reply:sub(start), asked)
   return result and {
     key = key,
     asked = digest ~= "" and digest or nil,
     failure = failure ~= "" and failure or nil,
     run = run,
+    time = tonumber(time),
     suspect = suspect == "1",
     result = result,
   }
@@ -189,7 +201,7 @@ end
 local function add_outcome(words, outcome, records)
   local fate = not outcome.error and outcome.fate
   add(words, (outcome.claim --[[@as su.RedisClaim]]).ticket, records, outcome.error or "", outcome.again and "1" or "0")
-  add(words, keys_of(outcome, outcome.handler_failed, "was_suspect"), outcome.handler_failed and "SADD" or "SREM")
+  add(words, keys_of(outcome, outcome.suspects_pages, "was_suspect"), outcome.suspects_pages and "SADD" or "SREM")
   add(words, keys_of(outcome, fate == "drop"), keys_of(outcome, fate == "spare"))
   add_offers(words, outcome.links --[[@as su.RedisOffer[] ]], 1, #outcome.links)
 end

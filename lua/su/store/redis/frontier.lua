@@ -19,6 +19,7 @@ local LOST_ROWS = "%s has forgotten its last writes, and some rows with them; ru
 
 ---@class su.RedisFrontier: su.Frontier
 ---@field private store su.RedisStore
+---@field private sink su.RecordSink
 ---@field private tickets table<string, true> Of the visits that it has claimed and not finished.
 ---@field private held integer How many those are.
 ---@field private offered integer
@@ -33,11 +34,12 @@ Frontier.__index = Frontier
 
 ---@param store su.RedisStore
 ---@param number integer
+---@param sink su.RecordSink
 ---@return su.RedisFrontier
-function Frontier.open(store, number)
+function Frontier.open(store, number, sink)
   return setmetatable({
-    store = store, number = number, tickets = {}, held = 0, offered = 0, repeats = 0, edited = 0, doubts = 0,
-    take_over_at = 0,
+    store = store, number = number, sink = sink, tickets = {}, held = 0, offered = 0, repeats = 0, edited = 0,
+    doubts = 0, take_over_at = 0,
   }, Frontier)
 end
 
@@ -168,7 +170,7 @@ function Frontier:step(work)
   self:prepare(work)
   self.store:save()
   local step = { claims = {}, replays = 0 }
-  local parts = commands.split_step(work)
+  local parts = commands.split_step(work, self.sink.is_watched)
   local last = table.remove(parts)
   for _, part in ipairs(parts) do
     self:run_part(part, step)

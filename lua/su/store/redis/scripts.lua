@@ -50,6 +50,28 @@ scripts.drop_round = PRELUDE .. parts.keys .. [[
 remove(round, round_keys(round))
 ]]
 
+--- Copies some of another round's pages that came between two times. Returns the next cursor and the oldest time.
+scripts.inherit = PRELUDE .. [[
+local from = job .. argument()
+local scanned = redis.call('HSCAN', from .. 'pages', argument(), 'COUNT', 100)
+local first, last, oldest = tonumber(argument()), tonumber(argument()), false
+for index = 1, #scanned[2], 2 do
+  local key, page = scanned[2][index], scanned[2][index + 1]
+  local time = tonumber(page:match('^%x* %l* %x* (%d+)\n') or 0)
+  if time >= first and time <= last then
+    redis.call('HSETNX', round .. 'pages', key, page)
+    oldest = math.min(oldest or time, time)
+  end
+end
+return { scanned[1], oldest }
+]]
+
+scripts.put_entries = PRELUDE .. [[
+while ARGV[taken + 1] do
+  redis.call('HSET', job .. argument(), argument(), argument())
+end
+]]
+
 --- Joins the pass that is under way. A new one begins, with no visits and the same answers, if the recipe has changed,
 --- for a replay, or if the job's only input has been edited. Returns why a new one that is needed cannot begin.
 scripts.begin_pass = PRELUDE .. parts.job_is_there .. parts.keys .. [[

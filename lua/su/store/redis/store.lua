@@ -161,6 +161,49 @@ function Store:drop_round(round)
   self:run_in(round, scripts.drop_round)
 end
 
+--- Redis does not know which visits a page's records came from, so only the pages that it has kept are passed on.
+function Store:inherit(from, first, last)
+  local cursor, oldest = "0", math.huge
+  repeat
+    local reply = self:run(scripts.inherit, self:keys_of(from), cursor, first, last)
+    cursor, oldest = reply[1], math.min(oldest, reply[2] or math.huge)
+  until cursor == "0"
+  if oldest == math.huge then
+    return nil
+  end
+  for _, name in ipairs { "flags", "parameters" } do
+    self:set_note(name, self:note(name, from))
+  end
+  return oldest
+end
+
+function Store:entry(list, key)
+  return self:ask { "HGET", self.prefix .. list, key } or nil
+end
+
+function Store:each_entry(list, visit)
+  local cursor, seen = "0", {}
+  repeat
+    local reply = self:ask { "HSCAN", self.prefix .. list, cursor, "COUNT", 500 }
+    for index = 1, #reply[2], 2 do
+      local key = reply[2][index]
+      if not seen[key] then -- HSCAN may give an entry twice
+        seen[key] = true
+        visit(key, reply[2][index + 1])
+      end
+    end
+    cursor = reply[1]
+  until cursor == "0"
+end
+
+function Store:put_entries(entries)
+  local words = self:words(scripts.put_entries)
+  for _, entry in ipairs(entries) do
+    table.move(entry, 1, #entry, #words + 1, words)
+  end
+  self:ask(words)
+end
+
 --- Never waits. If Redis is away, this worker learns alone.
 ---@param exchange su.Exchange
 ---@param done fun(stored: string?, has_turn: boolean)
@@ -329,7 +372,7 @@ function Store:open_frontier(wish)
   for first = 1, #keys, REQUEUE_AT_ONCE do
     self:run(scripts.requeue, number, table.concat(keys, " ", first, math.min(#keys, first + REQUEUE_AT_ONCE - 1)))
   end
-  return Frontier.open(self, number)
+  return Frontier.open(self, number, wish.sink)
 end
 
 --- New work wakes the worker at once. The end of the job and a death show only by asking, so the wait is short.
@@ -400,31 +443,34 @@ end
 
 function Store.own_failures() end
 
---- Visits the records of all finished pages, a few megabytes at a time.
+--- Visits the records of each finished page. It reads a few megabytes at a time.
 ---@private
----@param visit fun(lines: string)
+---@param visit fun(lines: string, ending: su.VisitEnding)
 function Store:all_records(visit)
   local first, count = 0, 8
   repeat
     local pages = self:ask { "LRANGE", self.prefix .. self.round .. "records", first, first + count - 1 }
-    for index, page in ipairs(pages) do
-      pages[index] = commands.unpack_records(page)
+    local bytes = 1
+    for _, page in ipairs(pages) do
+      local lines, ending = commands.unpack_records(page)
+      bytes = bytes + #lines
+      visit(lines, ending)
     end
-    local lines = table.concat(pages)
-    visit(lines)
     first = first + #pages
-    local fitting = math.floor(#pages * EXPORT_BYTES / (#lines + 1))
+    local fitting = math.floor(#pages * EXPORT_BYTES / bytes)
     count = math.max(1, math.min(2 * count, fitting, EXPORT_PAGES))
   until #pages == 0
 end
 
 --- Failures come last.
 function Store:export(sink)
-  self:all_records(function(lines)
-    sink:import(lines)
+  self:all_records(function(lines, ending)
+    sink:import(lines, ending)
   end)
   self:scan_failures(function(failure)
-    sink:import(commands.unpack_records(failure.records), true)
+    local lines, ending = commands.unpack_records(failure.records)
+    ending.error = failure.error
+    sink:import(lines, ending)
   end)
 end
 

@@ -1,5 +1,5 @@
 --- Tells what `fetch` writes about the fetching from the data in a row. Rows are flat here.
-local cells = require "su.diff.cells"
+local cells = require "su.compare.cells"
 local names = require "su.formats.input.names"
 local provider = require "su.request.provider"
 

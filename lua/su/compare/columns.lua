@@ -4,13 +4,13 @@ local names = require "su.formats.input.names"
 --- Objects with a field for each id would make names without end. Those past this many are still compared.
 local MOST_NAMES = 20000
 
----@class su.diff.Columns
+---@class su.compare.Columns
 ---@field list string[]
 ---@field has table<string, true>
 local Columns = {}
 Columns.__index = Columns
 
----@return su.diff.Columns
+---@return su.compare.Columns
 function Columns.new()
   return setmetatable({ list = {}, has = {} }, Columns)
 end
@@ -51,7 +51,7 @@ function Columns:find_with_fields(typed)
 end
 
 --- For each column that the other file only spells differently, its name there.
----@param other su.diff.Columns
+---@param other su.compare.Columns
 ---@return table<string, string>
 function Columns:spellings_in(other)
   local theirs, spellings = {}, {}
