@@ -77,10 +77,10 @@ describe("what format 3 stored #binary", function()
 
   it("gives the history what its output and its previous output have, before and after it is converted", function()
     restore("round_select")
-    system.write("out.previous.csv", (file("out.previous.csv"):gsub("(\nhttps://a.test/2,[^,]*,)[^,]*", "%1older")))
+    system.write("out.previous.csv", (file("out.previous.csv"):gsub("(\nhttps://a.test/6,[^,]*,)[^,]*", "%1older")))
     local function headings()
       local found = {}
-      for index, record in ipairs(jobs.records(sim:run { "history", "out.csv", "https://a.test/2" }:out())) do
+      for index, record in ipairs(jobs.records(sim:run { "history", "out.csv", "https://a.test/6" }:out())) do
         found[index] = record.code .. " " .. record.heading
       end
       return found

@@ -130,19 +130,20 @@ end
 ---@return boolean begins
 ---@return su.Round? parent
 local function choose(state, store, given)
-  if store:has_company() and (state.fresh or state.refresh) then
-    return state.fresh and "fresh" or "refresh", false
+  if store:has_company() and state.fresh then
+    return "fresh", false
   elseif given.fresh then
     return "fresh", true
   elseif not state.current then
     return "current", true
-  elseif given.replay or not given.refresh or store:has_company() and not state.current.is_whole then
+  elseif (given.replay or not given.refresh) and not store:has_company() then
     return "current", false
   end
   local newest = state.refresh or state.current --[[@as su.Round]]
-  local most = newest.is_whole and given.refresh or math.max(given.refresh, HOUR)
+  local most = newest.is_whole and given.refresh or math.max(given.refresh or math.huge, HOUR)
   local is_due = age.is_reached(newest.started, most)
-  if is_due or newest.oldest and age.is_reached(newest.oldest, most) then
+  local is_old = is_due or age.is_reached(newest.oldest or newest.started, most)
+  if is_old and given.refresh and not given.replay and (newest.is_whole or not store:is_worked_on()) then
     return "refresh", true, not (is_due and newest.is_whole) and newest or nil
   end
   return state.refresh and "refresh" or "current", false

@@ -8,6 +8,7 @@ local store = {}
 ---@field folder? string Where the job may put files of its own.
 ---@field needs_lease? boolean Nothing may be sent while this process is out of touch with it.
 ---@field has_company fun(self: any): boolean Whether other workers were on the job when this one came.
+---@field is_worked_on fun(self: any): boolean Whether any of those is surely alive. It may wait to find out.
 ---@field allowance fun(self: any): su.Allowance? Makes a budget one for all workers.
 ---@field job_note fun(self: any, name: string): string?
 ---@field swap_job_note fun(self: any, name: string, value?: string, seen?: string|false): boolean Only if as seen.

@@ -79,6 +79,8 @@ function Store.has_company()
   return false
 end
 
+Store.is_worked_on = Store.has_company
+
 function Store.allowance() end
 
 function Store:note(name, round)

@@ -28,6 +28,14 @@ redis.call('SET', job .. 'worker:' .. me, 1, 'PX', argument(), 'NX')
 return count_live(job .. 'workers') - 1
 ]]
 
+scripts.beats_of_others = PRELUDE .. [[
+local beats = 0
+for _, worker in ipairs(redis.call('SMEMBERS', job .. 'workers')) do
+  beats = beats + (worker ~= me and redis.call('GET', job .. 'worker:' .. worker) or 0)
+end
+return beats
+]]
+
 --- Without its key a worker counts as dead, and the others take over what it holds.
 scripts.leave = PRELUDE .. [[
 redis.call('DEL', job .. 'worker:' .. me)

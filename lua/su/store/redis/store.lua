@@ -10,6 +10,7 @@ local kept = require "su.store.kept"
 local native = require "su.native.os"
 local options = require "su.util.options"
 local scripts = require "su.store.redis.scripts"
+local tasks = require "su.runtime.tasks"
 
 local REQUEUE_AT_ONCE = 1000
 local EXPORT_PAGES, EXPORT_BYTES = 2000, 4 * 2 ^ 20
@@ -108,6 +109,20 @@ end
 
 function Store:has_company()
   return (self.company or 0) > 0
+end
+
+--- A worker that was killed counts as company until its lease has run out, but its beats stand still.
+function Store:is_worked_on()
+  local beats = self:run(scripts.beats_of_others)
+  while beats > 0 do
+    tasks.sleep(HEARTBEAT_SECONDS)
+    local later = self:run(scripts.beats_of_others)
+    if later > beats then
+      return true
+    end
+    beats = later
+  end
+  return false
 end
 
 function Store:job_note(name)
