@@ -43,17 +43,21 @@ function Shops:now()
   return os.time() + self.offset
 end
 
--- Starts su-lua at the shops' time.
-function Shops:start(words)
+-- Shows the server the world as it is now, and returns the command that runs su-lua at its time.
+function Shops:command(words)
   local world = json.encode { prices = self.prices, pages = self.pages, troubles = self.troubles, quota = self.quota }
   local old = uv.fs_readlink(self.link)
   assert(uv.fs_symlink(system.write(nil, world), self.link .. ".new") and os.rename(self.link .. ".new", self.link))
   os.remove(old or "")
-  return system.start(system.words(system.bin, words, { env = {
+  return system.words(system.bin, words, { env = {
     SCRAPEUNBLOCKER_KEY = "secret-" .. self.server.pid, SCRAPEUNBLOCKER_BASE_URL = self.url,
     LD_PRELOAD = self.faketime, FAKETIME = ("%+d"):format(self.offset), FAKETIME_DONT_FAKE_MONOTONIC = "1",
     NO_FAKE_STAT = "1",
-  } }))
+  } })
+end
+
+function Shops:start(words)
+  return system.start(self:command(words))
 end
 
 function Shops:run(...)

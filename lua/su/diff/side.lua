@@ -241,7 +241,7 @@ function Side:label_rows()
     if not key and not entry.error then
       self.empty_keys = self.empty_keys + 1
     end
-    self.ledger:label(entry, self.is_new, key, url and identity.of_url(url), self:digest_of(entry.row, key))
+    self.ledger:label(entry, self.is_new, key, url and identity.of_link(url), self:digest_of(entry.row, key))
   end
 end
 
