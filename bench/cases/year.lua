@@ -1,7 +1,6 @@
 -- A year of a daily job: 10,000 products, of which 2% change their price each day. Every day is a real run.
 local measure = require "bench.measure"
 local shops = require "spec.support.shops"
-local system = require "spec.support.system"
 
 local ROWS, DAYS = measure.count(10000), measure.is_quick and 30 or 365
 

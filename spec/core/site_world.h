@@ -38,8 +38,8 @@ struct world {
     bool slow_failures;      /* they take as long as pages */
     double failing_share;
     enum su_trouble outage;
-    bool refusing;     /* the outage refuses connections */
-    int blocked_sites; /* the first so many */
+    bool refusing;                /* the outage refuses connections */
+    int blocked_sites;            /* the first so many */
     enum su_trouble site_trouble; /* how those fail */
     int urls, first_bad_url, bad_urls;
 

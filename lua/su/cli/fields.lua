@@ -92,7 +92,7 @@ local function has_worked(selection, timelines)
   if selection.has_worked == nil then
     selection.has_worked = timelines ~= nil and (timelines:fact("fields") or {})[selection.field] ~= nil
   end
-  return selection.has_matched or selection.has_worked
+  return selection.has_matched or selection.has_worked == true
 end
 
 --- Adds the page's fields to its record, with null for those that it lacks. A selector wins over the product.
@@ -113,7 +113,8 @@ function Fields:fill(page, record, may_be_wall)
   for name, value in pairs(values) do
     record[name] = value
   end
-  local yield = { values = values, product_fields = self.product_fields, timelines = crawl.job.timelines }
+  local timelines = crawl.job.history and crawl.job.history.timelines
+  local yield = { values = values, product_fields = self.product_fields, timelines = timelines }
   if self.wants_product then
     yield.has_product = product ~= nil
   end
@@ -122,7 +123,7 @@ function Fields:fill(page, record, may_be_wall)
   for index, selection in ipairs(self.selections) do
     selection.has_matched = selection.has_matched or matches[index] ~= nil
     -- A wall says nothing against a selector that is known to work.
-    if not (is_likely_wall and has_worked(selection, crawl.job.timelines)) then
+    if not (is_likely_wall and has_worked(selection, timelines)) then
       crawl:watch_for_mistake(selection,
         not matches[index] and "nothing matches " .. messages.describe(selection.css) or nil)
     end

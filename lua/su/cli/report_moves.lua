@@ -139,7 +139,7 @@ return function(job, escape)
   local html = ""
   if job.store and job.store.lasts and job.is_used then
     Reader.with(job.output.path, job.options.store, function(reader)
-      html = (job.timelines and "<h2>The largest moves</h2>" .. moves_table(reader, escape) or "")
+      html = (job.history and "<h2>The largest moves</h2>" .. moves_table(reader, escape) or "")
         .. "\n<h2>Sites that failed</h2>" .. failed_sites(reader, escape)
     end)
   end

@@ -73,7 +73,7 @@ local function budget_warning(job)
   local pages = status and not status.input_unread and status.done + status.failed + status.unfinished
   local cost = pages and (", which takes about %.0f credits"):format(total.credits / total.pages * pages) or ""
   return ("the budget does not cover a round%s. With one run in %s it never will: raise --max-credits or --refresh.%s")
-    :format(cost, age.describe(math.max(job.options.refresh, 3600)),
+    :format(cost, age.describe(job.rounds:lasts()),
       status and job.store.folder and " Until then, each run takes the oldest pages first." or "")
 end
 

@@ -15,6 +15,7 @@ local messages = require "su.util.messages"
 local scheduler = require "su.runtime.scheduler"
 local stores = require "su.store.store"
 local tasks = require "su.runtime.tasks"
+local totals = require "su.request.totals"
 local traceback = require "su.util.traceback"
 
 local MOST_REPLAYS, REPLAY_BYTES = 32, 8 * 2 ^ 20
@@ -153,7 +154,7 @@ function Crawl:give_back(visit, stop)
 end
 
 --- The verdict on a visit that was held. One that a stop has left open is for the next run.
----@private
+---@package
 ---@param visit su.Visit
 ---@param is_wall boolean
 function Crawl:decide(visit, is_wall)
@@ -161,7 +162,9 @@ function Crawl:decide(visit, is_wall)
   local stop = self:is_halted() and { kind = "cancelled" } or self.stop
   self.replaying = self.replaying + (visit.claim.is_replay and 1 or 0)
   if is_wall then
-    counters.fail(wall.err)
+    counters.add(self.client.counters, "pages", -1)
+    counters.fail(wall.err, self.client.counters)
+    totals.refuse_page(wall.err)
     self.job:count_wall()
     return self:fail(visit, wall.err)
   elseif stop and stop.kind ~= "mistake" then

@@ -45,7 +45,7 @@ local tasks = require "su.runtime.tasks"
 ---@field package crawls table<su.Crawl, true> Those that are running.
 ---@field is_resumed? boolean
 ---@field was_whole? boolean An earlier run has come to the end of its round.
----@field timelines? su.Timelines If it keeps a history.
+---@field history? su.JobHistory
 ---@field stopped_by? su.Stop
 ---@field missing integer Pages that a replay would have had to buy.
 ---@field edited integer Rows whose records are those of their earlier data.
@@ -115,27 +115,6 @@ function Job:check_realm()
   end
 end
 
---- A history costs little beside records of fields. For whole pages, or in Redis, it begins with --refresh.
----@private
-function Job:open_history()
-  local given, store, rounds = self.options, self.store, self.rounds
-  local timelines = require("su.history.timelines").open(store, self:realm())
-  local is_empty, holds_pages = timelines:is_empty(), given.recipe and not given.recipe[2]
-  if is_empty and not (given.refresh or store.folder and not holds_pages) then
-    return
-  end
-  local current = Rounds.decode(store:job_note("rounds")).current
-  if is_empty and self.output.file and current and store:note("realm", current.number) == self:realm() then
-    require("su.job.earlier_outputs").take_in(timelines, store, current, self.output.file)
-  end
-  self.timelines = timelines
-  if not rounds.is_superseded then
-    local terms = { round = rounds.round.number, words = given.recipe, command = given.command }
-    self.recorder = require("su.history.recorder").open(timelines, terms)
-    self.publisher:watch(self.recorder)
-  end
-end
-
 ---@private
 ---@param store su.Store
 function Job:use_store(store)
@@ -168,7 +147,11 @@ function Job:take_place()
   self.store, self.had_place, self.lock = place.take(path, given, self.output)
   self:use_store(self.store)
   self.publisher:open(self.store, self.rounds, self.had_place)
-  self:open_history()
+  self.history = require("su.job.history").open(self, self:realm())
+  self.recorder = self.history and self.history.recorder
+  if self.recorder then
+    self.publisher:watch(self.recorder)
+  end
 end
 
 ---@param run su.Run
@@ -301,7 +284,6 @@ function Job:count_handled(count)
   self.handled = self.handled + count
 end
 
---- A page that was counted as handled has turned out to be a wall.
 function Job:count_wall()
   self.walls = self.walls + 1
 end
@@ -455,8 +437,7 @@ end
 function Job:end_round(is_whole, has_pages)
   local rounds = self.rounds
   local may_replace = is_whole or self.publisher:has_caught_up()
-  local loss = may_replace and rounds.role == "refresh" and not self.options.keep_going and self.recorder
-    and self.recorder:loss()
+  local loss = may_replace and self.history and self.history:loss()
   if is_whole then
     rounds:finish()
   end
@@ -466,32 +447,10 @@ function Job:end_round(is_whole, has_pages)
   elseif may_replace and has_pages then
     rounds:promote()
   end
-  if rounds:leaves_old_output(self.options.refresh) then
+  if rounds:leaves_old_output() then
     self.run:note_stop { kind = "outdated" }
   end
   return loss and true or false
-end
-
---- Of a fleet's workers, only the first to finish does it.
----@private
----@param is_whole boolean
----@param report su.JobReport
-function Job:update_history(is_whole, report)
-  local store, recorder = self.store, self.recorder
-  if not recorder or self.rounds.role == "fresh" or not (self.is_used or self.output.is_published) then
-    return
-  elseif not store.folder then
-    local mark, seen = json.encode { self.rounds.round.number, report.status and report.status.done,
-      report.status and report.status.failed, self.options.recipe or self.options.command }, store:job_note("recorded")
-    if not is_whole or mark == seen or not store:swap_job_note("recorded", mark, seen or false) then
-      return
-    end
-  end
-  -- An output that stays for a fault of this run's shows that rows are missing from the run, and not from their sites.
-  recorder:update(is_whole and not (report.old_output_stays and self.rounds.role == "current"))
-  if is_whole or self.output.is_published then
-    recorder:announce()
-  end
 end
 
 --- Commits what is left, and completes the round and the output as far as the run has come.
@@ -531,8 +490,8 @@ function Job:write_ending(is_finished)
     is_used = self.is_used,
     columns = options.merge(json.decode(store:note("leading columns") or "{}"), self.columns),
   }, self.options.replay)
-  if not is_held_back then
-    self:update_history(is_whole, report)
+  if self.history and not is_held_back and (self.is_used or self.output.is_published) then
+    self.history:finish(report, is_whole, self.output.is_published)
   end
   return report
 end
@@ -543,7 +502,7 @@ end
 function Job:release(is_finished)
   local store = self.store
   pcall(self.publisher.close, self.publisher)
-  for _, part in pairs { self.counts, self.recorder, store } do
+  for _, part in pairs { self.counts, self.history, store } do
     part:close()
   end
   if self.lock and not (self.had_place or self.is_used) and (is_finished or not self.output.is_published) then

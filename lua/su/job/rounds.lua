@@ -29,9 +29,9 @@ local HOUR = 3600
 ---@field role "current"|"refresh"|"fresh" What that is now.
 ---@field is_new boolean This run has begun it.
 ---@field is_superseded boolean A later round is under way.
----@field is_heir boolean It has just taken the place of one that had grown too old.
 ---@field earlier? su.Round The one that a refresh is to replace.
 ---@field private store su.Store
+---@field private refresh? number
 local Rounds = {}
 Rounds.__index = Rounds
 
@@ -149,11 +149,16 @@ local function choose(state, store, given)
   return state.refresh and "refresh" or "current", false
 end
 
+--- For how many seconds a page stays good in an unfinished round.
+---@return number
+function Rounds:lasts()
+  return math.max(self.refresh or 0, HOUR)
+end
+
 ---@private
----@param most number The age up to which answers are taken over.
-function Rounds:inherit(most)
+function Rounds:inherit()
   local now = os.time()
-  local oldest = self.store:inherit(self.round.heir_of, now - most + 1, now + age.CLOCK_SKEW)
+  local oldest = self.store:inherit(self.round.heir_of, now - self:lasts() + 1, now + age.CLOCK_SKEW)
   self:change_own(function(round, state)
     round.oldest = oldest
     end_inheriting(state, round)
@@ -166,7 +171,7 @@ end
 ---@param fingerprint? string Of the output.
 ---@return su.Rounds
 function Rounds.open(store, given, fingerprint)
-  local self = setmetatable({ store = store }, Rounds)
+  local self = setmetatable({ store = store, refresh = given.refresh }, Rounds)
   local state = self:change(function(state)
     if state.fresh and not store:has_company() then
       (store:has_page(state.fresh.number) and promote or discard)(state, "fresh")
@@ -180,10 +185,10 @@ function Rounds.open(store, given, fingerprint)
     self.round = state[self.role]
   end)
   self.earlier = self.role == "refresh" and state.current or nil
-  self.is_superseded, self.is_heir = self.role == "current" and state.refresh ~= nil, self.round.heir_of ~= nil
+  self.is_superseded = self.role == "current" and state.refresh ~= nil
   store:enter(self.round.number)
   if self.round.heir_of then
-    self:inherit(math.max(given.refresh or 0, HOUR))
+    self:inherit()
   end
   return self
 end
@@ -218,11 +223,10 @@ function Rounds:finish()
 end
 
 --- Whether the output stays that of an earlier round, which is too old to pass as good.
----@param refresh? number
 ---@return boolean
-function Rounds:leaves_old_output(refresh)
+function Rounds:leaves_old_output()
   local earlier = self.role == "refresh" and self.earlier
-  return earlier and age.is_reached(earlier.oldest or earlier.started, math.max(refresh or 0, HOUR)) or false
+  return earlier and age.is_reached(earlier.oldest or earlier.started, self:lasts()) or false
 end
 
 return Rounds

@@ -53,7 +53,7 @@ local RETRY_SECONDS, LONGEST_WAIT_SECONDS, MOST_UNWRITTEN_BYTES = 0.01, 60, 256 
 ---@field private path string
 ---@field private database? su.Database Nil while it is locked, and has never been opened.
 ---@field private engine su.Engine
----@field private format_1? { read: function } If the file was begun in that format.
+---@field private format_1? { find: function } If the file was begun in that format.
 ---@field private writes su.Queue
 ---@field private unwritten table<string, string> The pages among them, by key.
 ---@field private unwritten_bytes integer

@@ -79,6 +79,16 @@ function totals.add_failure(err)
   end
 end
 
+--- A page that was counted has turned out to be none.
+---@param err su.Error
+function totals.refuse_page(err)
+  if totals.sites then
+    local own, route = of_url(err.url), err.route or err.provider --[[@as string]]
+    own.pages, own.failures = own.pages - 1, own.failures + 1
+    own.routes[route] = (own.routes[route] or 0) > 1 and own.routes[route] - 1 or nil
+  end
+end
+
 ---@param page su.Page
 ---@param setbacks? su.Failures
 function totals.add_page(page, setbacks)

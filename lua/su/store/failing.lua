@@ -59,7 +59,7 @@ function Failing:save()
   local all, count = {}, 0
   for _, rounds in ipairs { self.news, read(self.store) } do
     for key, round in pairs(rounds) do
-      local is_wanted = self.news[key] ~= false and math.abs(round) > self.round - MOST_ROUNDS
+      local is_wanted = round and self.news[key] ~= false and math.abs(round) > self.round - MOST_ROUNDS
       if is_wanted and not all[key] and count < MOST_KEYS then
         all[key], count = round, count + 1
       end
