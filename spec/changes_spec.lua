@@ -231,6 +231,19 @@ describe("a job's history #binary #unsanitized", function()
       assert.same({ ["1"] = "changed -50", ["2"] = "removed ", ["3"] = "failed ", ["6"] = "added " }, found)
     end)
 
+    it("begins with what a run without --refresh has written", function()
+      local script = system.write("once.lua", [[local su = require "su"
+        su.emit { url = arg[1], price = su.price(su.client():fetch(arg[1]):html():get(".price")) }]])
+      for index, flags in ipairs { {}, { "--fresh" }, { "--refresh", "20h" } } do
+        world:wait(shops.DAY)
+        world.prices[urls[1]] = 100 - index
+        assert.equal(0, world:run(world:flags(), { "-o", "out.csv" }, flags, { script, urls[1] }).code)
+        assert.equal(index, #prices("out.csv"))
+        assert.equal(index > 1 and "changed 1" or "", changes())
+      end
+      assert.same({ 99, 98, 97 }, prices("out.csv"))
+    end)
+
     it("does not take the rows behind a failed listing for removed", function()
       world.pages["https://a.test/"] = '<a href="/p/1"></a><a href="/p/2"></a><a href="/p/3"></a><a href="/more"></a>'
       world.pages["https://a.test/more"] = '<a href="/p/4"></a>'

@@ -13,18 +13,19 @@ local json = require "su.json"
 local History = {}
 History.__index = History
 
---- A history costs little beside records of fields. For whole pages, or in Redis, it begins with --refresh.
+--- A history costs little beside the parsing that `fetch` does for its fields. Any other job may be run only once, so
+--- its history begins with --refresh, or with a --fresh that would delete a script's values.
 ---@param job { store: su.Store, rounds: su.Rounds, options: su.JobOptions, output: su.Output }
 ---@param realm string
 ---@return su.JobHistory?
 function History.open(job, realm)
   local store, rounds, given, file = job.store, job.rounds, job.options, job.output.file
   local timelines = Timelines.open(store, realm)
-  local is_empty, holds_pages = timelines:is_empty(), given.recipe and not given.recipe[2]
-  if is_empty and not (given.refresh or store.folder and not holds_pages) then
+  local is_empty, current = timelines:is_empty(), Rounds.decode(store:job_note("rounds")).current
+  local is_worth_it = given.recipe and given.recipe[2] or not given.recipe and given.fresh and current
+  if is_empty and not (given.refresh or store.folder and is_worth_it) then
     return nil
   end
-  local current = Rounds.decode(store:job_note("rounds")).current
   if is_empty and file and current and store:note("realm", current.number) == realm then
     require("su.job.earlier_outputs").take_in(timelines, store, current, file)
   end
