@@ -176,6 +176,7 @@ describe("on any day #binary #unsanitized", function()
   end)
 
   it("a mistake that stopped one day does not stop the next", function()
+    shops.list("in.txt", world:stock("a.test", 100)) -- so many that some are left when the mistake shows
     world.troubles.all = "wall"
     assert.equal(4, fetch("--select", "price=.price").code)
     world.troubles.all = nil
@@ -197,6 +198,65 @@ describe("on any day #binary #unsanitized", function()
         end]]).code)
       assert.same({ [day] = 30 }, shops.count("out.csv"))
     end
+  end)
+
+  describe("crawls that add up in one output", function()
+    local SCRIPT = [[local su = require "su"
+      for index = 2, #arg do
+        local result = su.crawl { output = "all.csv", refresh = arg[1], start = arg[index], handlers = {
+          start = function(page)
+            for _, link in ipairs(page:html():select("a")) do page:follow(link, "product") end
+          end,
+          product = function(page) su.emit { url = page.url, price = su.price(page:html():get(".price")) } end,
+        } }
+        if result.stopped then break end
+      end]]
+
+    local function crawl(age, names)
+      world:wait(DAY)
+      local starts = {}
+      for site in names:gmatch("%a+") do
+        table.insert(starts, ("https://%s.test/"):format(site))
+      end
+      return world:run(world:flags(), { system.write("all.lua", SCRIPT), age }, starts)
+    end
+
+    before_each(function()
+      world:stock("small.test", 2)
+      world:stock("large.test", 12)
+    end)
+
+    for _, age in ipairs { "20h", "0s" } do
+      it("share one round of " .. age .. ", and are not taken for a loss before the last has come", function()
+        for _ = 1, 3 do
+          local process = crawl(age, "small large")
+          assert.same({ 0, { [100] = 14 }, 16 }, { process.code, shops.count("all.csv"), #world:bill() })
+          assert.not_matches("stays as it was", process:err())
+          assert.same({}, world:records("changes", "all.csv"))
+        end
+        assert.same({ [100] = 14 }, shops.count("all.previous.csv"))
+      end)
+    end
+
+    it("are a loss if the rest does not come", function()
+      crawl("20h", "small large")
+      for _ = 1, 2 do
+        local process = crawl("20h", "small")
+        assert.same({ 4, { [100] = 14 } }, { process.code, shops.count("all.csv") })
+        assert.matches("2 good rows, and the last had 14", process:err())
+      end
+    end)
+
+    it("have no rows taken for removed because a stop has kept their crawl from its end", function()
+      crawl("20h", "large small")
+      world.quota = 13
+      assert.equal(4, crawl("20h", "large small").code)
+      assert.same({}, world:records("changes", "all.csv"))
+      world.quota, world.prices["https://small.test/p/1"] = nil, nil
+      crawl("20h", "large small")
+      local records = world:records("changes", "all.csv")
+      assert.same({ 1, "removed" }, { #records, records[1].change })
+    end)
   end)
 
   it("the simulator is refused when a round is due, and begins none", function()

@@ -266,9 +266,29 @@ describe("a job's history #binary #unsanitized", function()
       run(handler)
       local found = {}
       for _, record in ipairs(world:records("changes", "out.csv")) do
-        found[record.change] = { (record.old or {}).cost or false, (record.new or {}).cost or false }
+        found[record.change] = { (record.old or {}).cost or false, (record.new or {}).cost or false, record.model }
       end
-      assert.same({ added = { false, 5 }, changed = { 30, 15 }, removed = { 20, false } }, found)
+      assert.same({ added = { false, 5 }, changed = { 30, 15, "c" }, removed = { 20, false } }, found)
+      assert.is_nil(world:records("changes", "out.csv", "--when", "cost<0%", "--ignore", "model")[1].model)
+      assert.equal(2, world:run("changes", "out.csv", "--ignore", "mode").code)
+    end)
+
+    it("knows the page of a record from `each` by any field, so that a dead link is news once", function()
+      local script = system.write("each.lua", [[local su = require "su"
+        for url, page in su.client():each { table.unpack(arg) } do
+          if page then su.emit { link = url, cost = page:html():get(".price") } end
+        end]])
+      for day, expected in ipairs { "", "changed 1, failed 2", "", "" } do
+        world:wait(shops.DAY)
+        world:run(world:flags(), { "-o", "out.csv", "--refresh", "20h", script }, urls)
+        local found = {}
+        for change in changes():gmatch("%l+ %d*") do
+          table.insert(found, change)
+        end
+        table.sort(found)
+        assert.equal(expected, table.concat(found, ", "), day)
+        world.prices[urls[1]], world.prices[urls[2]] = 50, nil
+      end
     end)
   end)
 end)

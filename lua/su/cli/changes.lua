@@ -39,6 +39,18 @@ local function fields_of(reader, timelines)
   return fields
 end
 
+---@param fields table<string, boolean>
+---@param name string
+---@return boolean
+local function has_field(fields, name)
+  for field in pairs(fields) do
+    if News.is_within(field, name) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param record table
 ---@param rules su.WhenRule[]
 ---@return boolean
@@ -62,7 +74,7 @@ local function list(reader, args, rules, since)
     rule:check(fields)
   end
   for _, name in ipairs(args.ignore) do
-    if next(fields) and not table.concat(messages.sorted_keys(fields), "\n"):find(name, 1, true) then
+    if next(fields) and not has_field(fields, name) then
       options.misuse("--ignore: " .. messages.unknown("field", name, fields))
     end
   end

@@ -1,6 +1,7 @@
 --- What `run` and `fetch` have in common: the job, progress, the summary and the exit code.
 local Job = require "su.job.job"
 local Progress = require "su.cli.progress"
+local Series = require "su.job.series"
 local counters = require "su.request.counters"
 local ending = require "su.cli.ending"
 local options = require "su.util.options"
@@ -27,6 +28,19 @@ local function close_jobs(run, finished)
     end
   end
   return code
+end
+
+--- Says which outputs stay those of an earlier round, the run's own and those that its recipes name.
+---@param job su.Job
+local function note_holds(job)
+  local holds = Series.holds(job.run)
+  holds[#holds + 1] = job.hold
+  for _, hold in ipairs(holds) do
+    job.run:note_stop(hold)
+    if hold.message then
+      scheduler.report(hold.message)
+    end
+  end
 end
 
 ---@param job su.Job
@@ -68,6 +82,7 @@ function session.run(run, args, process, work)
   local code, finished = ending.run(run, process, work)
   progress:stop()
   code = close_jobs(run, finished and tasks.unobserved_failures == 0) or code
+  note_holds(job)
   local failures = options.merge(counters.failures, job.report.failures)
   if process.was_signalled() then
     code = outcome.INTERRUPTED

@@ -40,6 +40,19 @@ Feeder.__index = Feeder
 ---@type table<function, su.Source>
 Feeder.sources = setmetatable({}, { __mode = "k" })
 
+--- What tells the iterators of `su.sitemap` from each other.
+---@type table<function, string>
+Feeder.names = setmetatable({}, { __mode = "k" })
+
+--- What tells a recipe's `start` from another's before a row is read. The user's own iterators are all alike.
+---@param start any
+---@return string
+function Feeder.name_of(start)
+  local first = type(start) == "table" and not start.url and start[1] or start
+  return Feeder.names[first] or (Feeder.sources[first] or {}).path
+    or type(first) == "table" and tostring(first.url) or type(first) == "string" and first or ""
+end
+
 ---@type table<su.Task, su.Crawl>
 local crawls = setmetatable({}, { __mode = "kv" })
 

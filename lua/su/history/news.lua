@@ -8,6 +8,8 @@ local set_of = require "su.util.set_of"
 
 local OWN_FIELDS = set_of "change url name old new percent error fetched_at old_fetched_at"
 
+local LONGEST_LABEL = 100
+
 ---@class su.News
 ---@field private timelines su.Timelines
 ---@field private is_known fun(state: su.RowState): boolean Whether it began before that moment.
@@ -22,6 +24,14 @@ News.__index = News
 ---@return su.News
 function News.new(timelines, is_known, ignored)
   return setmetatable({ timelines = timelines, is_known = is_known, ignored = ignored or {}, selectors = {} }, News)
+end
+
+--- Whether a field is the one that is named, or a part of it.
+---@param field string
+---@param name string
+---@return boolean
+function News.is_within(field, name)
+  return (field .. "."):sub(1, #name + 1) == name .. "."
 end
 
 --- That of the last round that a run has told of. Nil while a later one is under way.
@@ -46,9 +56,21 @@ function News:selectors_of(state)
     for index = 3, words and #words or 0, 2 do
       selectors[words[index]:match("^%s*(.-)%s*=") or ""] = words[index]
     end
-    self.selectors[state.recipe] = words and (words[2] or nil) and selectors or false
+    self.selectors[state.recipe] = words and #words > 1 and selectors or false
   end
   return self.selectors[state.recipe]
+end
+
+---@private
+---@param name string Of a field, perhaps a nested one.
+---@return boolean
+function News:is_ignored(name)
+  for _, ignored in ipairs(self.ignored) do
+    if News.is_within(name, ignored) then
+      return true
+    end
+  end
+  return false
 end
 
 --- A field says nothing of its site if the user has changed what makes it, or if it is only the input's.
@@ -58,15 +80,10 @@ end
 ---@param new su.RowState
 ---@return boolean
 function News:is_comparable(name, old, new)
-  for _, ignored in ipairs(self.ignored) do
-    if (name .. "."):sub(1, #ignored + 1) == ignored .. "." then
-      return false
-    end
-  end
   local function is_copied(state)
     return state.values[name] == nil or (state.copied or {})[name]
   end
-  if is_copied(old) and is_copied(new) then
+  if self:is_ignored(name) or is_copied(old) and is_copied(new) then
     return false
   elseif old.recipe == new.recipe then
     return true
@@ -96,6 +113,20 @@ local function new_record(row, change, state, named_by)
   return record
 end
 
+--- A script's row has no key, so its short values that have stayed must say which one it is.
+---@private
+---@param record table Of a change.
+---@param values table<string, any>
+function News:add_labels(record, values)
+  for name, value in pairs(values) do
+    local is_short = type(value) ~= "table" and #tostring(value) <= LONGEST_LABEL
+    local is_free = record[name] == nil and not OWN_FIELDS[name:match("^[^.]*")]
+    if is_short and is_free and record.old[name] == nil and not self:is_ignored(name) then
+      record[name] = value
+    end
+  end
+end
+
 ---@private
 ---@param row su.Timeline
 ---@param before su.RowState
@@ -112,9 +143,13 @@ function News:record_of_difference(row, before, after)
       old[name], new[name] = nil, nil
     end
   end
-  return old and next(old) and options.merge(new_record(row, "changed", after, after), {
+  local record = old and next(old) and options.merge(new_record(row, "changed", after, after), {
     old = old, new = new, percent = next(percent) and percent, old_fetched_at = dates.format(before.seen),
-  }) or nil
+  })
+  if record and not self.timelines:fact("recipe " .. after.recipe) then
+    self:add_labels(record, after.values)
+  end
+  return record or nil
 end
 
 --- A row that the user has added is measured from its first values.

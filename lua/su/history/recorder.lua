@@ -6,6 +6,7 @@ local amounts = require "su.history.amounts"
 local core = require "su.core"
 local identity = require "su.request.identity"
 local json = require "su.json"
+local messages = require "su.util.messages"
 local options = require "su.util.options"
 local sighting = require "su.history.sighting"
 local tally = require "su.history.tally"
@@ -107,12 +108,19 @@ function Recorder:add_record(record, facts, time)
   self.matching:add(found)
 end
 
---- For a record that the script has made outside its handlers.
+--- For a record that the script has made outside its handlers. Its page is the first that one of its fields names.
 ---@param line string
 function Recorder:add_own(line)
-  local record = json.decode(line)
-  local request = type(record.url) == "string" and self.matching:request(identity.of_link(record.url))
-  self:add_record(record, nil, request and request.time or not record.fetched_at and self.time or nil)
+  local record, request, facts = json.decode(line), nil, nil
+  for _, name in ipairs(type(record.url) == "string" and { "url" } or messages.sorted_keys(record)) do
+    local value = record[name]
+    request = type(value) == "string" and value:find("://", 1, true) and self.matching:request(identity.of_link(value))
+    if request then
+      facts = { page_url = value, position = 0 }
+      break
+    end
+  end
+  self:add_record(record, facts, request and request.time or not record.fetched_at and self.time or nil)
 end
 
 ---@param lines string[]

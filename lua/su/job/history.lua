@@ -59,7 +59,7 @@ end
 function History:finish(report, is_whole, is_published)
   local recorder, role = self.recorder, self.rounds.role
   if recorder and role ~= "fresh" and (self.store.folder or is_whole and self:is_first_to_finish(report.status)) then
-    recorder:update(is_whole and not (report.old_output_stays and role == "current"))
+    recorder:update(is_whole and not (self.rounds.awaits_crawls or report.old_output_stays and role == "current"))
     if is_whole or is_published then
       recorder:announce()
     end

@@ -25,6 +25,13 @@ local tasks = require "su.runtime.tasks"
 ---@field keep_going? boolean
 ---@field command? string For the job of a whole run: a digest that is equal for "the same command".
 ---@field recipe? string[] The words of `fetch` that say what its records have. A script has none.
+---@field turn? su.Turn For the job of one crawl.
+
+--- Where a crawl stands among those of its run that name the same output.
+---@class su.Turn
+---@field round? integer The one that the earlier ones were in.
+---@field number integer Its own, if it is in that round too.
+---@field joins boolean It adds to their rows, and so must not begin a round.
 
 --- What a job can say of itself once it is closed.
 ---@class su.JobReport
@@ -47,6 +54,7 @@ local tasks = require "su.runtime.tasks"
 ---@field was_whole? boolean An earlier run has come to the end of its round.
 ---@field history? su.JobHistory
 ---@field stopped_by? su.Stop
+---@field hold? su.Stop Why an earlier round's output stays, if the run must not end well for that.
 ---@field missing integer Pages that a replay would have had to buy.
 ---@field edited integer Rows whose records are those of their earlier data.
 ---@field is_closed? boolean
@@ -442,14 +450,11 @@ function Job:end_round(is_whole, has_pages)
     rounds:finish()
   end
   if loss then
-    self:stop { kind = "loss" }
-    scheduler.report(messages.printable(LOSS:format(self.output.path or "the output", loss)))
+    self.hold = { kind = "loss", message = messages.printable(LOSS:format(self.output.path or "the output", loss)) }
   elseif may_replace and has_pages then
     rounds:promote()
   end
-  if rounds:leaves_old_output() then
-    self.run:note_stop { kind = "outdated" }
-  end
+  self.hold = self.hold or rounds:leaves_old_output() and { kind = "outdated" } or nil
   return loss and true or false
 end
 

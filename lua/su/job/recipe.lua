@@ -1,7 +1,9 @@
 --- su.crawl: checks a recipe, and runs it in the run's job or in one of its own.
 local Client = require "su.client"
 local Job = require "su.job.job"
+local Series = require "su.job.series"
 local options = require "su.util.options"
+local scheduler = require "su.runtime.scheduler"
 local settings = require "su.request.settings"
 local tasks = require "su.runtime.tasks"
 
@@ -52,37 +54,29 @@ local RECIPE_TYPES = {
 
 local recipes = {}
 
---- The places that --fresh has dealt with in each run. It starts an output anew once, and not for each of its crawls.
----@type table<su.Run, table<string, true>>
-local started_anew = setmetatable({}, { __mode = "k" })
-
 ---@param run su.Run
 ---@param recipe su.Recipe
 ---@param client su.Client
 ---@return su.CrawlResult
 local function run_in_own_job(run, recipe, client)
-  local flags, place = run.job_flags or {}, recipe.store or recipe.output or ""
-  local given = { output = recipe.output, store = recipe.store, keep_pages = flags.keep_pages }
-  given.refresh = recipe.refresh and require("su.util.age").read(recipe.refresh, "refresh") or flags.refresh
-  for _, name in ipairs { "replay", "retry_failed", "refetch_failed", "keep_going" } do
-    given[name] = recipe[name] or flags[name]
-  end
-  started_anew[run] = started_anew[run] or {}
-  given.fresh = recipe.fresh or flags.fresh and not started_anew[run][place]
-  local job = Job.open(run, given)
+  local series = Series.of(run, recipe)
+  local job = Job.open(run, series:options_for(recipe, run.job_flags or {}))
   local fine, result = pcall(job.crawl, job, recipe, client)
   local task = tasks.running()
   if job.answers and not (task and task:is_done()) then -- a cancelled task cannot wait
     pcall(job.answers.await, job.answers)
   end
   job:close(fine)
-  if given.fresh and job.rounds.role == "current" then
-    started_anew[run][place] = true
-  end
+  series:add(recipe, job)
   if not fine then
     error(result, 0)
   end
-  result.stopped = result.stopped or job.stopped_by and job.stopped_by.kind == "loss" and "loss" or nil
+  if job.hold and job.hold.kind == "loss" and not job.rounds.awaits_crawls then
+    result.stopped = result.stopped or "loss"
+    if not run.job_flags then -- the command says it when the script has ended
+      scheduler.report(job.hold.message --[[@as string]])
+    end
+  end
   return result
 end
 

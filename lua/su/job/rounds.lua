@@ -16,6 +16,8 @@ local HOUR = 3600
 ---@field is_refresh? boolean
 ---@field replaces? string The fingerprint of the file that --fresh was given leave to replace.
 ---@field heir_of? integer The round whose young answers it has yet to take over.
+---@field crawls? integer The most that one run has added up in it, if recipes name the job.
+---@field earlier_crawls? integer The same of the round before.
 
 ---@class su.RoundState
 ---@field last integer The highest number that a round has had.
@@ -29,6 +31,7 @@ local HOUR = 3600
 ---@field role "current"|"refresh"|"fresh" What that is now.
 ---@field is_new boolean This run has begun it.
 ---@field is_superseded boolean A later round is under way.
+---@field awaits_crawls? boolean This run has added up fewer crawls so far than an earlier one did.
 ---@field earlier? su.Round The one that a refresh is to replace.
 ---@field private store su.Store
 ---@field private refresh? number
@@ -73,6 +76,7 @@ end
 ---@param role string
 ---@param parent? su.Round To inherit from.
 local function begin(state, role, parent)
+  local last = state.refresh and state.refresh.is_whole and state.refresh or state.current
   if parent and parent == state[role] then
     end_inheriting(state, parent)
   else
@@ -81,6 +85,17 @@ local function begin(state, role, parent)
   state.last = state.last + 1
   state[role] = { number = state.last, started = os.time(), heir_of = parent and parent.number }
   state[role].is_fresh, state[role].is_refresh = role == "fresh" or nil, role == "refresh" or nil
+  state[role].earlier_crawls = role == "refresh" and last and last.crawls or nil
+end
+
+--- Returns whether more crawls are likely to follow.
+---@param round su.Round
+---@param turn su.Turn
+---@return boolean
+local function count_crawl(round, turn)
+  local number = turn.round == round.number and turn.number or 1
+  round.crawls = math.max(round.crawls or 0, number)
+  return number < math.max(round.crawls, round.earlier_crawls or 0)
 end
 
 --- Edits the state, again if another worker has changed it meanwhile. The dead rounds stay noted until they are gone.
@@ -143,7 +158,8 @@ local function choose(state, store, given)
   local most = newest.is_whole and given.refresh or math.max(given.refresh or math.huge, HOUR)
   local is_due = age.is_reached(newest.started, most)
   local is_old = is_due or age.is_reached(newest.oldest or newest.started, most)
-  if is_old and given.refresh and not given.replay and (newest.is_whole or not store:is_worked_on()) then
+  local joins = given.turn and given.turn.joins and given.turn.round == newest.number
+  if is_old and given.refresh and not (given.replay or joins) and (newest.is_whole or not store:is_worked_on()) then
     return "refresh", true, not (is_due and newest.is_whole) and newest or nil
   end
   return state.refresh and "refresh" or "current", false
@@ -183,6 +199,7 @@ function Rounds.open(store, given, fingerprint)
       state[self.role].replaces = given.fresh and fingerprint or parent and parent.replaces
     end
     self.round = state[self.role]
+    self.awaits_crawls = given.turn and count_crawl(self.round, given.turn)
   end)
   self.earlier = self.role == "refresh" and state.current or nil
   self.is_superseded = self.role == "current" and state.refresh ~= nil

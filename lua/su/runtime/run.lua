@@ -6,7 +6,7 @@
 ---@field kind string "interrupted", "outage", "mistake", "input", "max_pages", "loss", "outdated", "error", or the
 --- kind of an error.
 ---@field err? su.Error Of an outage.
----@field message? string Of a mistake.
+---@field message? string Of a mistake, or of an output that stays.
 
 --- What is decided when a run begins, and never changes.
 ---@class su.RunFlags

@@ -329,9 +329,12 @@ function sitemap.open(url, given)
     given = 0,
     reasons = {},
   }, Sitemap)
-  return function()
+  local function next_row()
     return self:next_row()
   end
+  local match = given.match
+  Feeder.names[next_row] = table.concat({ url, type(match) == "table" and table.concat(match, " ") or match }, " ")
+  return next_row
 end
 
 return sitemap

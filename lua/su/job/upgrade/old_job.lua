@@ -341,6 +341,7 @@ function Old:copy_to(new, number)
   return {
     number = number,
     started = self:started(),
+    crawls = #messages.sorted_keys(self.crawls),
     is_whole = (is_whole or self:note("barren")) and true or nil,
   }
 end
