@@ -184,7 +184,7 @@ describe("a job's history #binary #unsanitized", function()
     for rule, cause in pairs {
       ["prce<50"] = 'did you mean "price"', ["price<10%"] = "price<-10%", ["price=5"] = "= is not one of",
       ["price<abc"] = '"abc" is not a number', ["<5"] = "names no field", ["name<5"] = "name holds no numbers",
-      ["price<"] = "has no number", ["price<49,90"] = "such as 49.90",
+      ["price<"] = "has no number", ["price<49,90"] = "such as 49.90", ["price<-10"] = "must be a percentage",
     } do
       process = world:run("changes", "out.csv", "-q", "--when", rule)
       assert.equal(2, process.code, rule)

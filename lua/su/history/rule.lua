@@ -50,7 +50,7 @@ function Rule.read(text)
   self.bound = tonumber(sign .. digits) --[[@as number]]
   if self.is_percent and sign == "" and operator:find("<") and self.bound ~= 0 then
     refuse(text, ("a percentage needs its sign: a drop of more than %s%% is %s<-%s%%"):format(digits, field, digits))
-  elseif not self.is_percent and sign == "+" then
+  elseif not self.is_percent and (sign == "+" or sign == "-" and field:lower():find("price")) then
     refuse(text, "with a sign it must be a percentage; " .. FORMS)
   end
   return self
