@@ -252,6 +252,45 @@ describe("su.sitemap", function()
     end)
   end
 
+  describe("in Redis #binary", function()
+    local run
+
+    before_each(function()
+      local entries = {}
+      for id = 1, 600 do
+        entries[id] = ("<url><loc>%s/product/1?n=%d</loc><lastmod>%d</lastmod></url>")
+          :format(SITE, id, id > 300 and 2026 or 2020)
+      end
+      serve { map = "<urlset>" .. table.concat(entries) .. "</urlset>" }
+      local store, recipe = servers.redis().url .. "#job", system.write(nil, [[
+        local su = require "su"
+        local entries = su.sitemap("https://shop.test/map", { since = arg[1] })
+        su.crawl {
+          start = arg[2] == "wrapped" and function() return entries() end or entries,
+          params = { proxy_country = arg[3] },
+          handlers = { start = function(page) su.emit { url = page.url } end },
+        }]])
+      function run(code, ...)
+        local process = sim:run { "--concurrency", 10, "--store", store, "-o", output, recipe, ... }
+        assert.equal(code, process.code, process:err())
+        return process:err()
+      end
+    end)
+
+    it("is the same crawl whichever entries come first", function()
+      run(0, "2025")
+      run(0, "2019")
+      assert.same({ ok = 600 }, jobs.outcomes(system.read(output)))
+    end)
+
+    it("is known by its entries behind the script's own iterator", function()
+      run(0, "2019", "wrapped")
+      run(0, "2025", "wrapped")
+      assert.same({ ok = 600 }, jobs.outcomes(system.read(output)))
+      assert.matches("was started with the parameters", run(2, "2025", "wrapped", "de"))
+    end)
+  end)
+
   it("makes the command fail if a sitemap does #binary", function()
     serve { some = index "a gone", none = index "gone", a = urlset(1, 1) }
     local recipe = system.write(nil,

@@ -436,7 +436,7 @@ function Crawl:complete()
   if job.run.interrupted or feeder.problem and not feeder.rows[1] then
     return
   end
-  local id = self.recipe.name or feeder.rows[1] and self.links:key(feeder.rows[1]) or ""
+  local id = self.recipe.name or feeder.sitemap or feeder.rows[1] and self.links:key(feeder.rows[1]) or ""
   self.frontier = job:begin_crawl(self, id)
   self.mistakes = not (self.recipe.keep_going or job.options.replay) and Mistakes.open(job.store, id) or nil
   self.intake = Intake.new(self, self.frontier)

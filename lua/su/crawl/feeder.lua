@@ -28,6 +28,7 @@ local LINK_FIELDS = {
 ---@field interruption? su.Error The same, if it is a stop for money, an outage or a cancel.
 ---@field task su.Task
 ---@field path? string
+---@field sitemap? string What tells it from others, if the source is one.
 ---@field name string Tells it from the inputs of a fleet's other workers, wherever its file lies.
 ---@field is_finite boolean
 ---@field is_list boolean Its rows are those of `su.input`.
@@ -42,14 +43,14 @@ Feeder.sources = setmetatable({}, { __mode = "k" })
 
 --- What tells the iterators of `su.sitemap` from each other.
 ---@type table<function, string>
-Feeder.names = setmetatable({}, { __mode = "k" })
+Feeder.sitemaps = setmetatable({}, { __mode = "k" })
 
 --- What tells a recipe's `start` from another's before a row is read. The user's own iterators are all alike.
 ---@param start any
 ---@return string
 function Feeder.name_of(start)
   local first = type(start) == "table" and not start.url and start[1] or start
-  return Feeder.names[first] or (Feeder.sources[first] or {}).path
+  return Feeder.sitemaps[first] or (Feeder.sources[first] or {}).path
     or type(first) == "table" and tostring(first.url) or type(first) == "string" and first or ""
 end
 
@@ -123,7 +124,7 @@ function Feeder.new(crawl, reader)
   end
   local path = Feeder.sources[start] and Feeder.sources[start].path
   local self = { start = start, path = path, is_finite = type(start) == "table" or path ~= nil, rows = {}, count = 0 }
-  self.crawl, self.is_list = crawl, Feeder.sources[start] ~= nil
+  self.crawl, self.is_list, self.sitemap = crawl, Feeder.sources[start] ~= nil, Feeder.sitemaps[start]
   self.name = (path or ""):match("[^/]*$")
   setmetatable(self, Feeder)
   self.task = tasks.spawn(function()

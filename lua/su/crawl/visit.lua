@@ -168,7 +168,7 @@ function Visit:take_wall()
   return wall
 end
 
---- Its pages are to stay for now, although it has succeeded.
+--- Its pages stay until the crawl's end, although it has succeeded.
 function Visit:spare_pages()
   self.fate = "spare"
 end

@@ -413,6 +413,7 @@ function Job:begin_crawl(crawl, id)
     id = crawl.feeder.is_finite and "a list" or id,
     base = identity.of_wish({}, base),
     first_rows = links:first_offers(crawl.feeder.rows, base),
+    sitemap = crawl.feeder.sitemap,
     has_limit = recipe.max_pages ~= nil,
     sink = self.publisher,
     redoes = function(earlier)

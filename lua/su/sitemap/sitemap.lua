@@ -332,8 +332,8 @@ function sitemap.open(url, given)
   local function next_row()
     return self:next_row()
   end
-  local match = given.match
-  Feeder.names[next_row] = table.concat({ url, type(match) == "table" and table.concat(match, " ") or match }, " ")
+  local match = type(given.match) == "table" and table.concat(given.match --[[@as string[] ]], " ") or given.match
+  Feeder.sitemaps[next_row] = table.concat({ url, match }, " ")
   return next_row
 end
 

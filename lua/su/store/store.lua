@@ -63,6 +63,7 @@ local store = {}
 ---@field within? string The key of the page whose handler runs the crawl.
 ---@field base string What it says of all its requests.
 ---@field first_rows su.Offer[]
+---@field sitemap? string Names the one that its rows come from.
 ---@field has_limit? boolean Only its first visits are made, so their order must stay.
 ---@field sink su.RecordSink
 ---@field redoes fun(earlier: { failed: boolean, again?: boolean, has_page: boolean }): boolean Or its outcome stands.

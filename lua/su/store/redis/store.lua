@@ -352,7 +352,8 @@ function Store:knows_rows(base, rows)
   end) ~= nil
 end
 
---- Workers must agree on a crawl's number. It goes by its name, or else by its first rows; a worker with none helps.
+--- Workers must agree on a crawl's number. It goes by its name, or else by its sitemap, whose entries come in any order,
+--- or else by its first rows. A worker with none helps.
 ---@protected
 ---@param wish su.FrontierWish
 ---@return integer
@@ -361,7 +362,7 @@ function Store:number_crawl(wish)
   for _, offer in ipairs(wish.first_rows) do
     least = least and least < offer.key and least or offer.key
   end
-  local signature = "number of " .. core.digest(wish.name or wish.base .. (least or ""))
+  local signature = "number of " .. core.digest(wish.name or wish.base .. (wish.sitemap or least or ""))
   local number = tonumber(self:note(signature))
   while self.begun[number] do
     signature = signature .. "+"

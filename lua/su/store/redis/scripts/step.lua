@@ -33,7 +33,8 @@ local function count_unfinished()
 end
 ]]
 
---- What is beyond max_pages waits in `later`. A key's tag is the mark of the first offer, and a word more for a row.
+--- What is beyond max_pages waits in `later`. A key's tag is the mark of the first offer, and a word more if that came
+--- from the crawl's input.
 local OFFERING = [[
 local max_pages = tonumber(argument())
 local later, repeats = round .. 'later:' .. number, round .. 'repeats:' .. number
@@ -73,9 +74,10 @@ local function offer(wanted, doubts)
   for index = argument(), argument() do
     local key, mark, entry = number .. argument(), argument(), { argument(), argument(), argument() }
     local own_key, occurrence, may_be_edited = argument():match('^(%x*) ?(%d*)(%??)$')
-    local is_row = own_key ~= ''
-    if wanted and redis.call('HSETNX', round .. 'tags', key, is_row and mark .. ' row' or mark) == 1 then
-      if entry[3] ~= '' then
+    local is_row, is_visit = own_key ~= '', entry[3] ~= ''
+    local is_of_input = doubts and is_visit
+    if wanted and redis.call('HSETNX', round .. 'tags', key, is_of_input and mark .. ' row' or mark) == 1 then
+      if is_visit then
         admit(cmsgpack.pack(key, unpack(entry)))
       end
     elseif wanted and is_row then
