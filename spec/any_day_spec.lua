@@ -119,6 +119,32 @@ describe("on any day #binary #unsanitized", function()
     assert.equal(12, shops.count("out.csv")[105])
   end)
 
+  it("such a budget also comes to the pages behind a crawl's last listing", function()
+    for number = 1, 3 do
+      local links = { number < 3 and ('<a href="/list/%d"></a>'):format(number + 1) or nil }
+      for index = 10 * number - 9, 10 * number do
+        table.insert(links, 1, ('<a href="%s"></a>'):format(urls[index]))
+      end
+      world.pages["https://a.test/list/" .. number] = table.concat(links)
+    end
+    local crawl = [[su.crawl { start = "https://a.test/list/1", handlers = { start = function(page)
+      if page.url:find("/p/") then su.emit { url = page.url } end
+      for _, link in ipairs(page:html():select("a")) do page:follow(link) end
+    end } }]]
+    assert.equal(0, script(crawl).code)
+    local bought = {}
+    for day = 1, 5 do
+      next_day(day)
+      assert.equal(4, script(crawl, "--max-credits", 12).code)
+      for _, url in ipairs((world:bill())) do
+        bought[url] = true
+      end
+    end
+    for _, url in ipairs(urls) do
+      assert.is_true(bought[url], url)
+    end
+  end)
+
   it("a limit on pages gives new prices each day, in a recipe and as a flag", function()
     for _, run in ipairs {
       function() return script(PRICES:format("max_pages = 10,")) end,

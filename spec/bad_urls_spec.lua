@@ -45,6 +45,16 @@ describe("bad URLs #binary #unsanitized", function()
     end
   end
 
+  it("that stand before the good ones of their own site hold up no page", function()
+    local urls = world:stock("a.test", 120)
+    for index = 1, 60 do
+      world.troubles[urls[index]] = "blocked"
+    end
+    shops.list("in.txt", urls)
+    assert.equal(3, daily().code)
+    assert.same({ [100] = 60, blocked = 60 }, shops.count("out.csv"))
+  end)
+
   it("on hundreds of sites that time out are got past", function()
     shops.list("in.txt", system.words(bad("slow", 300, 1), world:stock("a.test", 100)))
     assert.equal(3, daily().code)

@@ -70,6 +70,28 @@ describe("a job's history #binary #unsanitized", function()
     assert.equal("", changes())
   end)
 
+  it("reports a drop across a day on which the product was sold out and had no price", function()
+    daily(100)
+    world.pages[urls[1]] = [[<script type="application/ld+json">{"@type":"Product","name":"Lamp a test p 1",
+      "offers":{"availability":"https://schema.org/OutOfStock"}}</script><h1>Lamp a test p 1</h1>]]
+    assert.equal(0, daily(100).code)
+    assert.equal("", changes("--when", "price<-10%"))
+    world.pages = {}
+    daily(50)
+    local record = world:records("changes", "out.csv", "--when", "price<-10%")[1]
+    assert.same({ 100, 50, -50, 2 },
+      { record.old.price, record.new.price, record.percent.price, days_ago(record.old_fetched_at) })
+  end)
+
+  it("tells of a dead link once, though it fails in another way in between", function()
+    daily(100)
+    for day, trouble in ipairs { "gone", "blocked", "gone" } do
+      world.troubles[urls[1]] = trouble
+      daily(100)
+      assert.equal(day == 1 and "failed 1" or "", changes())
+    end
+  end)
+
   it("takes the user's own edits for no news, and a dead link for news once", function()
     daily(100)
     world.troubles[urls[2]] = "gone"
@@ -252,9 +274,40 @@ describe("a job's history #binary #unsanitized", function()
       world.troubles["https://a.test/more"] = "down"
       run(handler)
       assert.equal("failed ", changes())
+      for _, trouble in ipairs { false, "down", "blocked" } do
+        world.troubles["https://a.test/more"] = trouble or nil
+        run(handler)
+        assert.not_matches("removed", changes())
+      end
       world.troubles = {}
       run(handler)
       assert.equal("", changes())
+    end)
+
+    it("takes no row of a failed listing for removed, if that gives several", function()
+      local handler = [[if page.depth == 0 then page:follow("/more") end
+        for _, item in ipairs(page:html():select("li")) do su.emit { url = "https://a.test/p/" .. item:text() } end]]
+      world.pages["https://a.test/"], world.pages["https://a.test/more"] = "<li>1<li>2<li>3", "<li>4<li>5"
+      for _, trouble in ipairs { false, "down", "down", false } do
+        world.troubles["https://a.test/more"] = trouble or nil
+        run(handler)
+        assert.not_matches("removed", changes())
+        assert.not_matches("added", changes())
+      end
+    end)
+
+    it("takes a record that only notes its page's error for a failure", function()
+      local script = system.write("each.lua", [[local su = require "su"
+        for url, page, err in su.client():each { table.unpack(arg) } do
+          su.emit { url = url, price = page and su.price(page:html():get(".price")), error = err and err.kind }
+        end]])
+      for day, expected in ipairs { "", "failed 1", "changed 1" } do
+        world:wait(shops.DAY)
+        world.troubles[urls[1]], world.prices[urls[1]] = day == 2 and "blocked" or nil, day == 3 and 50 or 100
+        world:run(world:flags(), { "-o", "out.csv", "--refresh", "20h", script }, urls)
+        assert.equal(expected, changes())
+      end
+      assert.same({ price = -50 }, world:records("changes", "out.csv")[1].percent)
     end)
 
     it("pairs the rows of one page by what they say, when they have no URL and change places", function()

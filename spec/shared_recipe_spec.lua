@@ -132,3 +132,39 @@ describe("the fields of a job in Redis #binary", function()
     assert.same({ 100, 100 }, { count_with("name", exported(store)), sim:stats().billed })
   end)
 end)
+
+describe("the input of a job in Redis #binary", function()
+  local sim, store
+
+  before_each(function()
+    sim, store = servers.sim { limit = 20 }, servers.redis().url .. "#job"
+  end)
+
+  local function write(name, urls)
+    system.check { "mkdir", "-p", name:match("^(.*)/") }
+    return system.write(name, table.concat(urls, "\n") .. "\n") and name
+  end
+
+  it("is the same crawl's when hundreds of rows are put at its top", function()
+    local script = system.write("rows.lua", [[local su = require "su"
+      su.crawl { start = su.input(arg[1]), handlers = { start = function(page) su.emit { url = page.url } end } }]])
+    local old = jobs.urls(20, nil, "old.test")
+    for _, urls in ipairs { old, system.words(jobs.urls(300, nil, "new.test"), old) } do
+      ends_with(0, sim:start { "--concurrency", 20, "--store", store, script, write("lists/in.txt", urls) })
+      assert.same({ { ok = #urls }, #urls },
+        { jobs.outcomes(system.check { system.bin, "export", "--store", store }), sim:stats().billed })
+    end
+  end)
+
+  it("adds up with one of the same name in another folder, and replaces only an edited one, saying so", function()
+    local function fetch(job, name, site)
+      local input = write(name, jobs.urls(3, nil, site))
+      local process = ends_with(0, sim:start { "fetch", "-q", "--keep-pages", "--store", store .. job, "-i", input })
+      return { #exported(store .. job), process:err():find("has changed, so") ~= nil }
+    end
+    assert.same({ 3, false }, fetch("-parts", "a/in.txt", "a.test"))
+    assert.same({ 6, false }, fetch("-parts", "b/in.txt", "b.test"))
+    assert.same({ 3, false }, fetch("-edited", "a/in.txt", "a.test"))
+    assert.same({ 3, true }, fetch("-edited", "a/in.txt", "c.test"))
+  end)
+end)

@@ -80,6 +80,34 @@ describe("a wall #binary #unsanitized", function()
     end)
   end
 
+  for name, text in pairs {
+    ["tells each visitor's place in a queue"] = "<h1>Please wait</h1><p>You are number %d in the queue",
+    ["has a link to what is sold out"] = '<nav><a href="/out">Sold out</a></nav><h1>Back soon</h1><!-- %d -->',
+    ["calls the page unavailable"] = "<h1>Sorry</h1><p>This page is not available</p><!-- %d -->",
+  } do
+    it("that " .. name .. " is one", function()
+      fetch("--select", "price=.price")
+      world:wait(shops.DAY)
+      for index = 1, 5 do
+        world.pages[urls[index]] = "<html>" .. text:format(index)
+      end
+      assert.equal(3, fetch("--select", "price=.price").code)
+      assert.same({ unexpected = 5, ["empty"] = 35 }, shops.count("out.csv"))
+    end)
+  end
+
+  for _, text in ipairs { "Sold out", "We are sorry, but this product is currently unavailable in all our shops." } do
+    it(("is not what the pages at the top of the list are that say %q, nor are they a mistake"):format(text), function()
+      fetch("--select", "price=.price")
+      world:wait(shops.DAY)
+      for index = 1, 30 do
+        world.pages[urls[index]] = "<html><h1>Sorry</h1><p>" .. text
+      end
+      local process = fetch("--select", "price=.price", "--concurrency", 1)
+      assert.equal(0, process.code, process:err())
+    end)
+  end
+
   it("is not a page that --expect has passed", function()
     world.troubles["a.test"] = "wall"
     assert.equal(0, fetch("--extract", "product", "--expect", "h1").code)

@@ -74,6 +74,7 @@ struct su_attempt *su_attempt_new(const struct su_attempt_spec *spec) {
                   .others = own.others,
                   .repeated = own.repeated,
                   .failed_before = own.failed_before,
+                  .worked_before = own.worked_before,
                   .may_be_blocked = own.may_be_blocked},
         .event = {.type = SU_FINISHED, .id = own.id, .release = release},
         .transfer = {.method = own.method,

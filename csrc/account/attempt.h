@@ -31,7 +31,7 @@ struct su_attempt_spec {
     const char *label;
     struct su_terms terms;
     int variant, others; /* these and the next are those of struct su_entry */
-    bool repeated, failed_before, may_be_blocked;
+    bool repeated, failed_before, worked_before, may_be_blocked;
     double patience, patient_since; /* it waits out so many seconds of a pause, counted from then at the earliest */
     int max_queue;
     double max_wait;   /* seconds in the queue, after which it fails */

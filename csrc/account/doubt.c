@@ -4,6 +4,10 @@
 /* The more sites fail in a row, the likelier it is an outage, and the longer it is worth waiting. */
 static const double SHORTEST_DOUBT = 5, DOUBT_PER_SITE = 1;
 
+/* A few sites may well break on one day, and many hardly will. */
+static const double DOUBT_PER_SUDDEN_SITE = 30;
+enum { FEW_SITES = 5 };
+
 double su_doubt_next_turn(struct su_doubt *doubt, double now) {
     struct su_pause *pause = &doubt->pause;
     double turn = MAX(pause->probe_at, now);
@@ -28,5 +32,6 @@ bool su_doubt_has_lapsed(const struct su_doubt *doubt, double now) {
         return false;
     if (doubt->is_outage)
         return now >= pause->probe_at + SU_PAUSE_EXPIRES;
-    return now >= pause->since + SHORTEST_DOUBT + DOUBT_PER_SITE * doubt->sites;
+    double for_sudden_sites = DOUBT_PER_SUDDEN_SITE * MAX(0, doubt->sudden_sites - FEW_SITES);
+    return now >= pause->since + SHORTEST_DOUBT + DOUBT_PER_SITE * doubt->sites + for_sudden_sites;
 }

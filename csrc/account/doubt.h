@@ -11,6 +11,7 @@
 struct su_doubt {
     struct su_pause pause; /* its `probe_at` is the last turn that a site was given */
     int sites;             /* that it has paused */
+    int sudden_sites;      /* that have newly failed during it, with what worked in the job's last round */
     bool is_outage;        /* the failures point at the API, so it lasts until something works */
 };
 

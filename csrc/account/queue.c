@@ -249,6 +249,26 @@ static struct su_entry *next_probe(const struct su_queue *queue) {
     return NULL;
 }
 
+/*
+ * A site's probe looks for a good URL among bad ones, so it is one that has not failed. Mostly it is the newest, but
+ * every other one of a long pause lies a fraction further back than the last, since good URLs may be in between.
+ */
+static struct su_entry *next_site_probe(const struct su_line *line) {
+    enum { FIRST_SPREAD_PROBE = 5, STEP_PER_MILLE = 382 };
+    int probes = line->site->pause.probes;
+    bool is_spread = probes >= FIRST_SPREAD_PROBE && probes % 2 == 1;
+    long to_skip = is_spread ? (long)probes * STEP_PER_MILLE % 1000 * line->length / 1000 : 0;
+    struct su_entry *probe = TAILQ_LAST(&line->entries, su_entries), *entry;
+    TAILQ_FOREACH_REVERSE(entry, &line->entries, su_entries, in_line) {
+        if (entry->repeated)
+            continue;
+        probe = entry;
+        if (to_skip-- == 0)
+            break;
+    }
+    return probe;
+}
+
 struct su_entry *su_queue_next(const struct su_queue *queue) {
     if (su_is_paused(&queue->pause))
         return next_probe(queue);
@@ -257,7 +277,7 @@ struct su_entry *su_queue_next(const struct su_queue *queue) {
         if (ready_in(group) == 0)
             continue;
         struct su_line *line = TAILQ_FIRST(&group->ready_lines);
-        return is_probing(line) ? TAILQ_LAST(&line->entries, su_entries) : TAILQ_FIRST(&line->entries);
+        return is_probing(line) ? next_site_probe(line) : TAILQ_FIRST(&line->entries);
     }
     return NULL;
 }

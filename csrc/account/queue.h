@@ -24,6 +24,7 @@ struct su_entry {
     int variant;         /* how often the policy has changed the request */
     bool repeated;       /* this variant has failed before */
     bool failed_before;  /* in an earlier run, so its failure says nothing about the API */
+    bool worked_before;  /* in the job's last round, as far as that knows */
     bool may_be_blocked; /* then it goes on by another route */
     int others;          /* how many requests fail with it, beside its own */
 

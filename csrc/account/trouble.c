@@ -193,6 +193,9 @@ static void weigh_for_doubt(struct su_queue *queue, const struct su_entry *entry
             *doubt = (struct su_doubt){0};
         return;
     }
+    if (verdict->trouble == SU_UNCLEAR_TROUBLE && entry->worked_before && !entry->repeated &&
+        entry->line->site->failures == 1 + entry->others)
+        doubt->sudden_sites++;
     doubt->is_outage = doubt->is_outage || points_at_api(queue, entry, verdict);
     if (evidence->sign == SU_WORKS || su_doubt_has_lapsed(doubt, now))
         su_trouble_end_doubt(queue, now);

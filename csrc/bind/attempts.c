@@ -76,7 +76,7 @@ static int open_account(lua_State *L) {
 /* submit(engine, account, id, spec, url, site, fresh_connection, log, label, then what Request:standing() gives) */
 static int submit(lua_State *L) {
     enum { ENGINE = 1, ACCOUNT, ID, SPEC, URL, SITE, FRESH_CONNECTION, LOG, LABEL };
-    enum { PATIENT_SINCE = LABEL + 1, VARIANT, REPEATED, FAILED_BEFORE };
+    enum { PATIENT_SINCE = LABEL + 1, VARIANT, REPEATED, FAILED_BEFORE, WORKED_BEFORE };
     su_check_engine(L, ENGINE);
     struct su_attempt_spec spec = {
         .id = luaL_checkinteger(L, ID),
@@ -107,6 +107,7 @@ static int submit(lua_State *L) {
         .others = (int)su_clamp(number_field(L, SPEC, "others", 0), 0, SU_MAX_SLOTS),
         .repeated = lua_toboolean(L, REPEATED),
         .failed_before = lua_toboolean(L, FAILED_BEFORE),
+        .worked_before = lua_toboolean(L, WORKED_BEFORE),
         .may_be_blocked = flag_field(L, SPEC, "may_be_blocked"),
         .max_queue = (int)su_clamp(number_field(L, SPEC, "max_queue", INT32_MAX), 0, INT32_MAX),
         .max_wait = number_field(L, SPEC, "max_wait", SU_NEVER),

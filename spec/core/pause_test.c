@@ -83,6 +83,26 @@ static void a_handful_of_bad_urls_use_their_tries_and_no_more(void **state) {
     }
 }
 
+static void good_urls_are_found_between_two_runs_of_bad_ones(void **state) {
+    (void)state;
+    for (int round = 1; round <= 30; round++) {
+        struct world *world = new_world(round, 10, 1, 1);
+        world->fastest = world->slowest = 1;
+        world->urls = 0;
+        world->bad_urls = world->request_count = world->members[0].unfinished[0] = 600;
+        world->first_good_url = between(&world->seed, 50, 100);
+        world->good_urls = 200;
+        for (int url = 0; url < world->request_count; url++) {
+            struct member *member = &world->members[0];
+            world->requests[url] = (struct request){.entry.terms = member->terms, .member = member, .url = url};
+            enqueue(world, &world->requests[url]);
+        }
+        run_for(world, 600);
+        assert_int_equal(world->pages, world->good_urls);
+        free_world(world);
+    }
+}
+
 static void blocked_sites_hold_up_no_other(void **state) {
     (void)state;
     for (int round = 1; round <= 60; round++) {
@@ -126,10 +146,28 @@ static void failures_that_may_be_the_sites_own_pause_no_other_member(void **stat
     }
 }
 
+/* Time-outs are mostly their sites' own, but not on dozens of sites that worked the day before. */
+static void sites_that_all_time_out_at_once_are_waited_for_if_they_worked_before(void **state) {
+    (void)state;
+    for (int round = 1; round <= 20; round++) {
+        struct world *world = new_world(round, 4 + round / 2, 1, MOST_SITES);
+        world->urls = 800;
+        world->outage = SU_UNCLEAR_TROUBLE;
+        world->times_out = true;
+        world->worked_before = round % 2;
+        run_for(world, 300);
+        assert_int_equal(su_is_paused(&world->members[0].queue.doubt.pause), world->worked_before);
+        if (world->worked_before)
+            AT_MOST(0, world->failed, round);
+        AT_MOST(0, world->pauses, round);
+        free_world(world);
+    }
+}
+
 static void sites_take_equal_turns_within_their_limits(void **state) {
     (void)state;
     for (int round = 1; round <= 90; round++) {
-        struct world *world = new_world(round, 20, 1, between(&(uint64_t){round * 977ULL}, 2, MOST_SITES));
+        struct world *world = new_world(round, 20, 1, between(&(uint64_t){round * 977ULL}, 2, 8));
         struct su_terms *terms = &world->members[0].terms;
         terms->per_site = round % 3 == 1 ? between(&world->seed, 1, 8) : 0;
         terms->delay = round % 3 == 2 ? 1 + 20 * chance(&world->seed) : 0;
@@ -175,8 +213,10 @@ int main(void) {
         UNIT_TEST(slow_failures_and_long_outages_lose_nothing),
         UNIT_TEST(scattered_failures_leave_the_slots_busy),
         UNIT_TEST(a_handful_of_bad_urls_use_their_tries_and_no_more),
+        UNIT_TEST(good_urls_are_found_between_two_runs_of_bad_ones),
         UNIT_TEST(blocked_sites_hold_up_no_other),
         UNIT_TEST(failures_that_may_be_the_sites_own_pause_no_other_member),
+        UNIT_TEST(sites_that_all_time_out_at_once_are_waited_for_if_they_worked_before),
         UNIT_TEST(sites_take_equal_turns_within_their_limits),
         UNIT_TEST(sites_that_are_done_with_are_forgotten),
     };

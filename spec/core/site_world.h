@@ -6,8 +6,9 @@
 #include "unit.h"
 
 #include <stdio.h>
+#include <string.h>
 
-enum { MOST_MEMBERS = 3, MOST_REQUESTS = 1024, TRIES = 5, MOST_SITES = 8 };
+enum { MOST_MEMBERS = 3, MOST_REQUESTS = 1024, TRIES = 5, MOST_SITES = 40 };
 
 enum stage { FREE, QUEUED, IN_FLIGHT, BACKING_OFF };
 
@@ -42,6 +43,9 @@ struct world {
     int blocked_sites;            /* the first so many */
     enum su_trouble site_trouble; /* how those fail */
     int urls, first_bad_url, bad_urls;
+    int first_good_url, good_urls; /* among the bad ones */
+    bool times_out;                /* every failure is a time-out */
+    bool worked_before;            /* every URL did, in the last round */
 
     struct su_ledger ledger;
     struct member members[MOST_MEMBERS];
@@ -75,6 +79,7 @@ static inline void feed(struct world *world, struct member *member) {
             struct request *request = &world->requests[free_index];
             *request = (struct request){
                 .entry.terms = member->terms, .member = member, .url = world->next_url++, .site = site};
+            request->entry.worked_before = world->worked_before;
             member->unfinished[site]++;
             enqueue(world, request);
         }
@@ -87,7 +92,7 @@ static inline enum su_trouble trouble_of(struct world *world, const struct reque
         return world->outage;
     if (request->site < world->blocked_sites)
         return world->site_trouble;
-    if (bad_url)
+    if (bad_url && !(request->url >= world->first_good_url && request->url < world->first_good_url + world->good_urls))
         return SU_SITE_TROUBLE;
     return chance(&world->seed) < world->failing_share ? SU_API_TROUBLE : SU_NO_TROUBLE;
 }
@@ -103,6 +108,8 @@ static inline void send_next(struct world *world, struct member *member, struct 
     request->stage = IN_FLIGHT;
     request->slot = su_gate_take(&member->gate);
     request->verdict = (struct su_verdict){.outcome = refused ? SU_UNSENT : SU_ANSWERED, .trouble = trouble};
+    if (world->times_out)
+        strcpy(request->verdict.error.kind, "timeout");
     request->sent_at = world->now;
     request->ends_at =
         world->now + (quick ? 0.02 : world->fastest + chance(&world->seed) * (world->slowest - world->fastest));

@@ -15,6 +15,7 @@
 ---@field key string Requests with the same one share a purchase.
 ---@field distrusts_cache? boolean An answer is being replaced, so the cache's copy is no good either.
 ---@field failed? "in this round"|"before" Its last try, in an earlier run, ended in a failure that was free.
+---@field worked_before? boolean The job has had a round, and knows of no failure of it.
 
 ---@class su.Answers
 ---@field purchases su.Purchases

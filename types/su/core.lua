@@ -102,7 +102,7 @@
 ---@field start fun(): su.Engine
 ---@field open_account fun(engine: su.Engine, setup: table, backend: string|lightuserdata): lightuserdata
 ---@field account_state fun(engine: su.Engine, account: lightuserdata): su.AccountState
----@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, log?: su.native.log.Log, label?: string, patient_since?: number, variant?: integer, repeated?: boolean, failed_before?: boolean): lightuserdata
+---@field submit fun(engine: su.Engine, account: lightuserdata, id: integer, spec: su.AttemptSpec, url: string, site: string, fresh_connection?: boolean, log?: su.native.log.Log, label?: string, patient_since?: number, variant?: integer, repeated?: boolean, failed_before?: boolean, worked_before?: boolean): lightuserdata
 ---@field FAILURES_TO_PAUSE integer
 ---@field withdraw fun(engine: su.Engine, attempt: lightuserdata)
 ---@field new_watchdog fun(engine: su.Engine): lightuserdata

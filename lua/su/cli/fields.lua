@@ -122,8 +122,10 @@ function Fields:fill(page, record, may_be_wall)
   local is_likely_wall = wall and visit:suspect(wall)
   for index, selection in ipairs(self.selections) do
     selection.has_matched = selection.has_matched or matches[index] ~= nil
-    -- A wall says nothing against a selector that is known to work.
-    if not (is_likely_wall and has_worked(selection, timelines)) then
+    -- Neither a wall nor a product that is sold out says anything against a selector that is known to work.
+    local is_excused = has_worked(selection, timelines)
+      and (is_likely_wall or not selection.has_matched and suspicion.says_sold_out(document))
+    if not is_excused then
       crawl:watch_for_mistake(selection,
         not matches[index] and "nothing matches " .. messages.describe(selection.css) or nil)
     end

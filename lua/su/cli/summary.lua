@@ -71,7 +71,8 @@ local function budget_warning(job)
     return nil
   end
   local pages = status and not status.input_unread and status.done + status.failed + status.unfinished
-  local cost = pages and (", which takes about %.0f credits"):format(total.credits / total.pages * pages) or ""
+  local cost = pages and (", which takes %s %.0f credits"):format(
+    job.options.recipe and "about" or "at least", total.credits / total.pages * pages) or ""
   return ("the budget does not cover a round%s. With one run in %s it never will: raise --max-credits or --refresh.%s")
     :format(cost, age.describe(job.rounds:lasts()),
       status and job.store.folder and " Until then, each run takes the oldest pages first." or "")

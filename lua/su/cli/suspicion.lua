@@ -19,9 +19,10 @@ local GATES = set_of [[
 local HOME_PAGES = { "^/?$", "^/%l%l/?$", "^/%l%l[-_]%a%a/?$", "^/index%.%l+$", "^/home/?$" }
 
 --- A word with a digit that is at least so long may be a time or a reference, which a wall changes for each visitor.
+--- On a page that has lost its row's values, any number may be one, such as a place in a queue.
 local SHORTEST_REFERENCE = 5
 
-local LONGEST_PHRASE = 50
+local LONGEST_PHRASE, LONGEST_SENTENCE = 50, 160
 
 local HINT = "Look at it with su-lua show. If the site is back, --refetch-failed buys it again. If the page is good,"
   .. " say with --expect what a good one has."
@@ -63,15 +64,33 @@ end
 --- A digest of the page's words. The headings count as they are, since those of two products may differ in a number.
 ---@param page su.Page
 ---@param document su.Node
+---@param shortest_reference integer
 ---@return string
-local function likeness_of(page, document)
+local function likeness_of(page, document, shortest_reference)
   local site, path = parts_of(page.url)
   local text = (document:get("body") or ""):gsub("%S+", function(word)
     local is_own_address = #path > 1 and word:lower():find(path, 1, true)
-    return (is_own_address or #word >= SHORTEST_REFERENCE and word:find("%d") and not word:find("%d[.,]%d%d%f[%D]"))
-      and "" or nil
+    local is_price = shortest_reference > 1 and word:find("%d[.,]%d%d%f[%D]")
+    return (is_own_address or #word >= shortest_reference and word:find("%d") and not is_price) and "" or nil
   end)
   return core.digest(json.encode { site, document:get("title") or "", document:get("h1") or "", text })
+end
+
+--- A link is the menu's, and what is said of a page or is merely "unavailable" may be said of the whole site.
+---@param document su.Node
+---@return boolean
+function suspicion.says_sold_out(document)
+  local phrases, words = require "su.extract.phrases", require "su.extract.words"
+  for _, node in ipairs(document:select("body, body *")) do
+    local text = node:own_text()
+    local spaced = #text <= LONGEST_SENTENCE and words.spaced(text) or ""
+    local is_of_product = spaced:find(" product ") or spaced:find(" item ")
+    local is_plain = #text <= LONGEST_PHRASE and not (spaced:find(" unavailable ") or spaced:find(" page "))
+    if (is_of_product or is_plain) and phrases.sold_out(spaced) and not node:closest("nav, a[href]") then
+      return true
+    end
+  end
+  return false
 end
 
 --- Whether it is about a product that cannot be had, or still has the name of the row's product as its heading.
@@ -79,18 +98,9 @@ end
 ---@param last table<string, any>
 ---@return boolean
 local function is_of_sold_out_product(document, last)
-  local phrases, words = require "su.extract.phrases", require "su.extract.words"
-  local heading = document:get("h1") or ""
-  if type(last.name) == "string" and select(2, words.compare(last.name, { words.set(heading) })) == 1 then
-    return true
-  end
-  for _, node in ipairs(document:select("body, body *")) do
-    local text = node:own_text()
-    if #text <= LONGEST_PHRASE and phrases.sold_out(words.spaced(text)) and not text:lower():find("unavailable") then
-      return true
-    end
-  end
-  return false
+  local words, heading = require "su.extract.words", document:get("h1") or ""
+  return type(last.name) == "string" and select(2, words.compare(last.name, { words.set(heading) })) == 1
+    or suspicion.says_sold_out(document)
 end
 
 ---@param page su.Page
@@ -178,8 +188,9 @@ function suspicion.of_fields(page, document, yield)
   if had_product then
     return { err = error_of(page, "the page had a product, and now has none", heading) }
   end
+  local likeness = gate and core.digest(gate) or likeness_of(page, document, next(last) and 1 or SHORTEST_REFERENCE)
   local reason = "many URLs give this same page, which does not have the fields"
-  return { likeness = gate and core.digest(gate) or likeness_of(page, document), err = error_of(page, reason, heading) }
+  return { likeness = likeness, err = error_of(page, reason, heading) }
 end
 
 return suspicion

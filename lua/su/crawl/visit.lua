@@ -230,6 +230,7 @@ end
 ---@param is_followed boolean
 function Visit:add_link(link, is_followed)
   local offer = not is_followed and self.crawl.links:offer(link)
+  self.has_links = self.has_links or not is_followed
   self.specs = added(self.specs, offer and offer.spec or Links.encode(link))
   self.links = offer and added(self.links, offer) or self.links
 end

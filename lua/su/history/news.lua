@@ -127,6 +127,25 @@ function News:add_labels(record, values)
   end
 end
 
+--- An amount that was missing, as while a product was sold out, has moved if it comes back as another.
+---@private
+---@param row su.Timeline
+---@param name string
+---@param before su.RowState
+---@param after su.RowState
+---@return su.RowState from The one that has the field's old value.
+function News:origin_of(row, name, before, after)
+  if before.values[name] == nil and amounts.of(name, after.values[name]) then
+    for state in self.timelines:states(row) do
+      if state.round < before.round and state.values and state.values[name] ~= nil then
+        local has_moved = (amounts.percent(name, state.values, after.values) or 0) ~= 0
+        return has_moved and self:is_comparable(name, state, after) and state or before
+      end
+    end
+  end
+  return before
+end
+
 ---@private
 ---@param row su.Timeline
 ---@param before su.RowState
@@ -134,17 +153,19 @@ end
 ---@return table?
 function News:record_of_difference(row, before, after)
   local old, new = Changes.differences(before.values, after.values)
-  local percent = {}
+  local percent, seen = {}, before.seen
   for name in pairs(old or {}) do
-    if self:is_comparable(name, before, after) then
-      local exact = amounts.percent(name, before.values, after.values)
+    if old and self:is_comparable(name, before, after) then
+      local from = self:origin_of(row, name, before, after)
+      local exact = amounts.percent(name, from.values, after.values)
+      old[name], seen = from ~= before and from.values[name] or old[name], math.min(seen, from.seen)
       percent[name] = exact and tonumber((("%.2f"):format(exact):gsub("%.?0*$", "")))
     elseif old and new then
       old[name], new[name] = nil, nil
     end
   end
   local record = old and next(old) and options.merge(new_record(row, "changed", after, after), {
-    old = old, new = new, percent = next(percent) and percent, old_fetched_at = dates.format(before.seen),
+    old = old, new = new, percent = next(percent) and percent, old_fetched_at = dates.format(seen),
   })
   if record and not self.timelines:fact("recipe " .. after.recipe) then
     self:add_labels(record, after.values)

@@ -109,6 +109,7 @@ function Recorder:add_record(record, facts, time)
 end
 
 --- For a record that the script has made outside its handlers. Its page is the first that one of its fields names.
+--- If that has failed, so has the row, whatever the record says.
 ---@param line string
 function Recorder:add_own(line)
   local record, request, facts = json.decode(line), nil, nil
@@ -120,7 +121,9 @@ function Recorder:add_own(line)
       break
     end
   end
-  self:add_record(record, facts, request and request.time or not record.fetched_at and self.time or nil)
+  if not (request and request.error) then
+    self:add_record(record, facts, request and request.time or not record.fetched_at and self.time or nil)
+  end
 end
 
 ---@param lines string[]
@@ -199,12 +202,12 @@ function Recorder:state_of_absent(row, is_whole, is_cut_off)
   end
 end
 
---- The sites on which a request has failed that no row with values has come from, such as that of a listing.
+--- The sites on which a request has failed that may be a listing's: it has given no row, or several.
 ---@private
 ---@return table<string, true> sites
 ---@return su.Sighting[] unknown The failures that have no timeline at all.
 function Recorder:unexplained_failures()
-  local known, has_values, sites, unknown = {}, {}, {}, {}
+  local known, good_rows, sites, unknown = {}, {}, {}, {}
   for _, found in ipairs(self.failed) do
     known[identity.of_link(found.url)] = false
   end
@@ -212,14 +215,14 @@ function Recorder:unexplained_failures()
     self.timelines:each(function(row)
       local url = identity.of_link(row.page_url or row.url or "")
       if known[url] ~= nil then
-        known[url], has_values[url] = true, has_values[url] or row.earlier > 0 or row.now.values
+        known[url], good_rows[url] = true, (good_rows[url] or 0) + (self.timelines:last_good(row) and 1 or 0)
       end
     end)
   end
   for _, found in ipairs(self.failed) do
     local url = identity.of_link(found.url)
     unknown[#unknown + 1], known[url] = not known[url] and found or nil, true
-    if not has_values[url] and found.error.kind ~= "not_found" then
+    if good_rows[url] ~= 1 and found.error.kind ~= "not_found" then
       sites[Template.site_of(url) or ""] = true
     end
   end

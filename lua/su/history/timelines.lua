@@ -151,16 +151,23 @@ function Timelines:good_states(row)
   return states
 end
 
+---@param row su.Timeline
+---@return su.RowState?
+function Timelines:last_good(row)
+  for state in self:states(row) do
+    if state.values then
+      return state
+    end
+  end
+end
+
 --- The last good values of the row that `fetch` has for a URL.
 ---@param url string Its identity.
 ---@return table<string, any>?
 function Timelines:last_values(url)
   local id = self:get("urls", core.digest(url))
-  for state in id and self:states(self:row(id)) or function() end do
-    if state.values then
-      return state.values
-    end
-  end
+  local state = id and self:last_good(self:row(id))
+  return state and state.values
 end
 
 --- Lets `last_values` find the row.
@@ -199,6 +206,7 @@ function Timelines:advance(row, state)
   end
   if now and Timelines.is_same(now, state) then
     state.round, state.since, state.is_expected = now.round, now.since, now.is_expected
+    state.error = now.error and now.error.kind == "not_found" and now.error or state.error -- or it is news again
   elseif now then
     row.earlier = row.earlier + 1
     self:put("states", row.id .. " " .. row.earlier, now)

@@ -264,7 +264,9 @@ function Job:is_patient()
   return self.store ~= nil and self.store.lasts and not (self.run.stops.outage or self.has_given_up)
 end
 
-function Job.request_started() end
+function Job.request_started(_, ref)
+  ref.is_own = true
+end
 
 function Job:request_ended(request)
   local page, err = request.page, request.err
@@ -414,6 +416,7 @@ function Job:begin_crawl(crawl, id)
     base = identity.of_wish({}, base),
     first_rows = links:first_offers(crawl.feeder.rows, base),
     sitemap = crawl.feeder.sitemap,
+    path = crawl.feeder.path,
     has_limit = recipe.max_pages ~= nil,
     sink = self.publisher,
     redoes = function(earlier)

@@ -80,12 +80,14 @@ end
 ---@return integer? variant
 ---@return boolean? is_repeat
 ---@return boolean? failed_before In an earlier run.
+---@return boolean? worked_before In the last round.
 function Request:standing()
   local retries, failed = self.retries, self.ref and self.ref.failed
   local has_stand_in = self.trip and self.trip:has_stand_in()
     or policy.fails_over[self.retry] and self.client == self.origin
   return self.retry and not has_stand_in and self.batch.patient_since or nil,
-    retries and retries.variant, retries and retries.is_repeat or failed == "in this round", failed ~= nil
+    retries and retries.variant, retries and retries.is_repeat or failed == "in this round", failed ~= nil,
+    self.ref and self.ref.worked_before
 end
 
 ---@return boolean?

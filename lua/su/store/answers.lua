@@ -12,6 +12,7 @@ local tasks = require "su.runtime.tasks"
 ---@field asked string A digest of all its parameters, to tell whether a retry has changed them.
 ---@field stored? string|false What its claim has brought along.
 ---@field is_brief? boolean Its answer is needed only until its handler has succeeded.
+---@field is_own? boolean The script asks for it outside its handlers.
 ---@field is_replacement? boolean It is bought whatever the job has.
 ---@field lastmod? string By its sitemap.
 ---@field trust? number For how many seconds that is trusted.
@@ -79,6 +80,7 @@ function Answers:keep(ref, result, failure, is_logged)
     asked = ref.asked,
     failure = failure,
     run = self.run,
+    is_own = ref.is_own,
     time = ref.time,
     result = not position and result or nil,
     position = position,
@@ -129,6 +131,7 @@ function Answers:get(ref, template)
     ref.distrusts_cache = kept.is_paid(found)
   end
   ref.failed = self.failing:when(ref.key)
+  ref.worked_before = self.earlier_round and not ref.failed or nil
   if ref.failed and (self.options.retry_failed or self.options.refetch_failed) then
     ref.failed = "before"
   end

@@ -15,6 +15,7 @@ local zstd = require "su.native.zstd"
 ---@field asked? string
 ---@field failure? su.FailureClass
 ---@field suspect? boolean A handler has failed on it.
+---@field is_own? boolean The script has asked for it outside its handlers.
 ---@field run? string The run that got it.
 ---@field time? number From which its age counts.
 ---@field result? su.Result

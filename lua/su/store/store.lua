@@ -63,7 +63,8 @@ local store = {}
 ---@field within? string The key of the page whose handler runs the crawl.
 ---@field base string What it says of all its requests.
 ---@field first_rows su.Offer[]
----@field sitemap? string Names the one that its rows come from.
+---@field sitemap? string Names the one that its rows come from, and
+---@field path? string the file.
 ---@field has_limit? boolean Only its first visits are made, so their order must stay.
 ---@field sink su.RecordSink
 ---@field redoes fun(earlier: { failed: boolean, again?: boolean, has_page: boolean }): boolean Or its outcome stands.
@@ -127,6 +128,7 @@ local store = {}
 ---@field is_adapted? boolean Its records are an earlier outcome's, made to fit a row that was edited.
 ---@field links su.Offer[]
 ---@field specs string[] Of all the links that it followed, new or not.
+---@field has_links? boolean It was the first to follow one of those.
 ---@field refs su.KeptRef[] Of the answers that it used.
 ---@field fate su.Fate
 ---@field again? boolean The next run tries it again unasked.

@@ -1,10 +1,12 @@
 --- Reads one SQLite job of format 1 or 3, and copies it into a round of a new job. A page that such a job had only as a
 --- record of `fetch` becomes an answer, and a handler's records become the outcome of its visit.
 local Database = require "su.util.database"
+local Lineage = require "su.store.file.lineage"
 local Links = require "su.crawl.links"
 local Output = require "su.formats.output"
 local Visits = require "su.store.file.visits"
 local answers = require "su.request.answer"
+local identity = require "su.request.identity"
 local json = require "su.json"
 local kept = require "su.store.kept"
 local messages = require "su.util.messages"
@@ -58,7 +60,7 @@ local IN_ORDER = [[CREATE TEMP TABLE ordered AS
 ---@field private round integer
 ---@field private time? number
 ---@field private input_columns table<string, true>
----@field private crawls table<integer, { note: table, links: su.Links, followed: string[], holders: integer[] }>
+---@field private crawls table<integer, { lineage: string, links: su.Links, followed: string[], holders: integer[] }>
 ---@field private counts table<string, integer>
 ---@field private is_of_fetch? boolean
 ---@field private lacks_pages? boolean
@@ -128,7 +130,7 @@ end
 ---@param answer su.KeptAnswer
 ---@param packed? string In place of its result.
 function Old:add_answer(answer, packed)
-  self.new:run(("INSERT OR %s INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, ?)"):format(
+  self.new:run(("INSERT OR %s INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, ?, 0)"):format(
     kept.is_paid(answer) and "REPLACE" or "IGNORE"), self.round, answer.key, answer.plain, answer.asked, answer.failure,
     answer.suspect and 1 or 0, packed or kept.pack(answer.result), self:started())
 end
@@ -171,15 +173,19 @@ function Old:copy_inbox()
 end
 
 ---@private
----@param id integer Of a visit.
-function Old:crawl_of(id)
-  local number = math.floor(id / SPAN)
-  if not self.crawls[number] then
+function Old:copy_crawls()
+  local occurrences = {}
+  for _, row in ipairs(self.old:run("SELECT min(id), spec FROM visits GROUP BY id / ? ORDER BY 1", math.floor(SPAN))) do
+    local number = math.floor(row[1] / SPAN)
     local note, links = old_crawls.note(self, number), Links.new {}
     links:set_base(note.base)
-    self.crawls[number] = { number = number, note = note, links = links, followed = {}, holders = {} }
+    local first_row = links:offer(old_crawls.link(row[2]))
+    local start = Lineage.start_of { base = identity.of_wish({}, note.base), first_rows = { first_row } }
+    occurrences[start] = (occurrences[start] or 0) + 1
+    local lineage = Lineage.key_of(note.name, start, occurrences[start])
+    self.new:run("REPLACE INTO notes VALUES (?, ?, ?)", self.round, Lineage.note_of(lineage), Lineage.CONVERTED)
+    self.crawls[number] = { number = number, lineage = lineage, links = links, followed = {}, holders = {} }
   end
-  return self.crawls[number]
 end
 
 --- What a visit had emitted, without the lines of its place. Nil if that had not reached the disk.
@@ -228,10 +234,10 @@ end
 ---@param outcome { error?: string, again?: integer, results?: string }
 ---@return integer id
 function Old:add_visit(crawl, offer, outcome)
-  return self.new:value([[INSERT INTO visits (round, pass, taken, crawl, name, page, mark, is_row, spec, error, again,
-    results, time) VALUES (?, 1, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id]], self.round, crawl.number,
-    crawl.note.name, offer.page, offer.mark, offer.is_row and 1 or 0, offer.spec, outcome.error, outcome.again,
-    outcome.results, self:started())
+  return self.new:value([[INSERT INTO visits (round, pass, taken, crawl, stage, lineage, page, mark, is_row, spec,
+    error, again, results, time) VALUES (?1, 1, 1, ?2, ?2, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id]], self.round,
+    crawl.number, crawl.lineage, offer.page, offer.mark, offer.is_row and 1 or 0, offer.spec, outcome.error,
+    outcome.again, outcome.results, self:started())
 end
 
 ---@private
@@ -244,7 +250,7 @@ end
 ---@private
 ---@param row any[] Of the table `ordered`.
 function Old:copy_visit(row)
-  local crawl, link, old_page = self:crawl_of(row[2]), old_crawls.link(row[3]), row[4]
+  local crawl, link, old_page = self.crawls[math.floor(row[2] / SPAN)], old_crawls.link(row[3]), row[4]
   local offer = crawl.links:offer(link)
   local has_old_key = #old_page ~= KEY_DIGITS
   offer.is_row, offer.page = not (link.depth or link.once), has_old_key and offer.page or old_page
@@ -280,12 +286,8 @@ function Old:copy_visit(row)
   end
 end
 
---- Nor did the old formats note which crawls were run by handlers. All but the first are taken for such, so that their
---- records stay for as long as the first row's handler does not run.
 ---@private
 function Old:hand_out_links()
-  self.new:run([[UPDATE visits SET within = (SELECT page FROM visits WHERE id = ?1) WHERE round = ?2 AND crawl > 1
-    AND mark <> ?3]], self.crawls[1] and self.crawls[1].holders[1], self.round, Visits.ANY_FURTHER_ROW)
   for _, crawl in pairs(self.crawls) do
     local most = math.max(FEWEST_HOLDERS, MOST_LINKS / math.max(1, #crawl.followed))
     for index = 1, crawl.followed[1] and math.floor(math.min(#crawl.holders, most)) or 0 do
@@ -330,6 +332,7 @@ function Old:copy_to(new, number)
   self.counts = { done = 0, failed = 0, unfinished = 0, rows = 0, lines = 0, failure_lines = 0 }
   self:copy_answers()
   self:copy_inbox()
+  self:copy_crawls()
   self.old:exec(IN_ORDER)
   self.old:each("SELECT rowid, * FROM ordered WHERE rowid > ? ORDER BY rowid LIMIT 500", function(row)
     self:copy_visit(row)

@@ -216,7 +216,7 @@ function Converted:complete_conversion()
   self:set_note("parameters", self:note("parameters") or old_crawls.parameters(notes))
   for number, note in ipairs(notes) do
     local base = type(note.base) == "string" and note.base or identity.of_wish({}, note.base)
-    self:set_note("crawl " .. number, json.encode { name = note.name, base = base })
+    self:set_note("crawl " .. number, json.encode { name = note.name, base = base, path = note.input or note.path })
   end
   self:set_note("recipe", old_crawls.recipe(self:note("writer")))
   self:set_note("lacks pages", self:note("done") and "1")

@@ -1,6 +1,7 @@
 --- The visits that a crawl has admitted and not yet claimed. All but a few wait in a temporary file, which ends with
 --- the run. Those that need nothing bought come in the order in which they were first handled. The others come in their
 --- own order, but one whose site has no room is put off, and pages that are merely old come last, the oldest first.
+--- Of those, the ones with links go before the rest, since still older pages may lie behind them.
 local Queue = require "su.util.queue"
 local list_bytes = require "su.util.list_bytes"
 
@@ -14,13 +15,15 @@ local MOST_PUT_OFF = 2000
 ---@field ticket? integer The id of its earlier outcome.
 ---@field stands? boolean That outcome needs no handler.
 ---@field was_done? boolean That outcome is a success.
+---@field had_links? boolean It was postponed, and its page has led to others.
 
 --- First in, first out. What lies between its two ends is in bundles.
 ---@alias su.Line { name: string, size: integer, bundle: integer, head: su.Queue, tail: su.FileClaim[] }
 
 ---@class su.Backlog
 ---@field replays integer
----@field postponed integer
+---@field private postponed { listings: integer, others: integer }
+---@field private open_listings integer Postponed visits that had links, and are not finished.
 ---@field private counts su.Counts
 ---@field private name string
 ---@field private ahead su.Line
@@ -32,9 +35,9 @@ Backlog.__index = Backlog
 ---@param claim su.FileClaim
 ---@return string
 local function encode(claim)
-  return ("%s %s %s %s %s %s%s%s%s %s\n"):format(claim.page, claim.plain or "", claim.mark, claim.occurrence or "",
+  return ("%s %s %s %s %s %s%s%s%s%s %s\n"):format(claim.page, claim.plain or "", claim.mark, claim.occurrence or "",
     claim.ticket or "", claim.is_row and "r" or "", claim.stands and "s" or "", claim.was_done and "d" or "",
-    claim.is_kept and "k" or "", claim.site) .. claim.spec
+    claim.is_kept and "k" or "", claim.had_links and "l" or "", claim.site) .. claim.spec
 end
 
 ---@param text string
@@ -46,7 +49,7 @@ local function decode(text)
   if plain ~= "" or occurrence ~= "" or #flags > 1 or ticket ~= "" or not claim.is_row then
     claim.plain, claim.occurrence, claim.ticket = plain ~= "" and plain or nil, tonumber(occurrence), tonumber(ticket)
     claim.stands, claim.was_done = flags:find("s") and true, flags:find("d") and true
-    claim.is_kept = flags:find("k") and true
+    claim.is_kept, claim.had_links = flags:find("k") and true, flags:find("l") and true
   end
   return claim
 end
@@ -69,7 +72,8 @@ function Backlog.new(counts, name)
     held_back = new_line(name .. " held back", AHEAD_BUNDLE),
     put_off = {},
     replays = 0,
-    postponed = 0,
+    postponed = { listings = 0, others = 0 },
+    open_listings = 0,
   }, Backlog)
 end
 
@@ -123,17 +127,31 @@ end
 ---@param claim su.FileClaim
 ---@param time integer When its page last came.
 function Backlog:postpone(claim, time)
-  self.counts:put_ranked(self.name .. " postponed", time, encode(claim))
-  self.postponed = self.postponed + 1
+  local sort = claim.had_links and "listings" or "others"
+  self.counts:put_ranked(self.name .. " postponed " .. sort, time, encode(claim))
+  self.postponed[sort], self.open_listings = self.postponed[sort] + 1, self.open_listings + (claim.had_links and 1 or 0)
+end
+
+---@param claim su.FileClaim
+function Backlog:note_finished(claim)
+  self.open_listings = self.open_listings - (claim.had_links and 1 or 0)
+end
+
+--- The sort of postponed visits whose turn it is, if there are any.
+---@return "listings"|"others"|nil
+function Backlog:next_postponed()
+  local sort = self.open_listings > 0 and "listings" or "others"
+  return self.postponed[sort] > 0 and sort or nil
 end
 
 --- Lines up postponed visits, until so many are ahead.
 ---@param most integer
 function Backlog:bring_forward(most)
-  while self.postponed > 0 and self.ahead.size < most do
-    for _, text in ipairs(self.counts:take_ranked(self.name .. " postponed", most - self.ahead.size)) do
+  local sort = self:next_postponed()
+  while sort and self.postponed[sort] > 0 and self.ahead.size < most do
+    for _, text in ipairs(self.counts:take_ranked(self.name .. " postponed " .. sort, most - self.ahead.size)) do
       self:add(decode(text))
-      self.postponed = self.postponed - 1
+      self.postponed[sort] = self.postponed[sort] - 1
     end
   end
 end
@@ -199,7 +217,8 @@ end
 ---@return integer all
 ---@return integer claimable
 function Backlog:count(rooms)
-  local all, claimable = self.ahead.size + self.held_back.size + self.postponed, self.ahead.size
+  local all = self.ahead.size + self.held_back.size + self.postponed.listings + self.postponed.others
+  local claimable = self.ahead.size
   for site, line in pairs(self.put_off) do
     all, claimable = all + line.size, claimable + math.max(0, math.min(line.size, rooms[site]))
   end

@@ -5,8 +5,10 @@ local Backlog = require "su.store.file.backlog"
 local NO_LIMIT = 2 ^ 53
 
 ---@class su.FileFrontier: su.Frontier
----@field name? string
+---@field lineage su.Lineage
+---@field stage? integer
 ---@field within? string
+---@field private stages su.Stages
 ---@field private store su.FileStore
 ---@field private index su.AnswerIndex
 ---@field private visits su.Visits
@@ -26,20 +28,20 @@ local NO_LIMIT = 2 ^ 53
 local Frontier = {}
 Frontier.__index = Frontier
 
----@param parts {store: su.FileStore, index: su.AnswerIndex, visits: su.Visits, counts: su.Counts, is_resumed: boolean}
+---@param parts table Its `store`, `index`, `visits`, `counts`, `stages`, `lineage` and `is_resumed`.
 ---@param number integer
 ---@param wish su.FrontierWish
 ---@return su.FileFrontier
 function Frontier.open(parts, number, wish)
   local self = setmetatable(parts, Frontier) --[[@as su.FileFrontier]]
-  self.number, self.name, self.wish, self.prefix = number, wish.name, wish, number .. " "
-  self.within = wish.within
+  self.number, self.wish, self.prefix = number, wish, number .. " "
+  self.within, self.stage = wish.within, self.stages:begin(wish)
   self.backlog = Backlog.new(self.counts, "crawl " .. number)
   self.rows_known = tonumber(self.store:note("rows of " .. wish.id)) --[[@as integer?]] or 0
   self.rows, self.repeats, self.admitted, self.started, self.finished, self.done_before = 0, 0, 0, 0, 0, 0
   self.reported = { done = 0, failed = 0, unfinished = 0 }
   if wish.name then
-    self.visits:replace_named(wish.name)
+    self.visits:replace_named(self.lineage)
   end
   return self
 end
@@ -58,7 +60,7 @@ function Frontier:queue_resumed(claim, as_edited)
   local rank, has_page = self.index:look_up(self.store.round, claim.page, claim.plain)
   local earlier, may_be_edited
   if self.visits.has_earlier then
-    earlier, may_be_edited = self.visits:take(claim, self.name, as_edited)
+    earlier, may_be_edited = self.visits:take(claim, self.lineage, as_edited)
   end
   claim.is_kept = rank ~= nil
   if earlier then
@@ -73,8 +75,9 @@ function Frontier:queue_resumed(claim, as_edited)
     -- The ranks of outcomes are negative, so answers that no handler has seen come last.
     return self.backlog:add_replay(claim, earlier and earlier.rank or rank --[[@as integer]])
   end
-  local expired_at = not self.wish.has_limit and self.store:expired_at(claim.page)
-  if expired_at then
+  local expired_at, has_links = self.store:expired_at(claim.page)
+  if expired_at and not self.wish.has_limit then
+    claim.had_links = has_links or nil
     return self.backlog:postpone(claim, expired_at)
   end
   self.backlog:add(claim)
@@ -133,12 +136,14 @@ function Frontier:finish(outcome)
   if self.store.lasts or outcome.error then
     self.visits:write(self, outcome, claim.ticket, lent_to, offset)
   end
+  self.stages:add(self.stage, outcome)
   if not outcome.error and outcome.fate ~= "keep" then
     self:release_answers(outcome)
   end
   for _, offer in ipairs(outcome.links) do
     self:admit(offer --[[@as su.FileClaim]])
   end
+  self.backlog:note_finished(claim)
   self.finished = self.finished + 1
   self.done_before = self.done_before - (claim.was_done and 1 or 0)
   self.store:count(outcome.error and "failed" or "done", 1)
@@ -214,7 +219,7 @@ function Frontier:claim(work)
   local replays = math.min(backlog.replays, allowed)
   return {
     claims = claims,
-    has_postponed = backlog.postponed > 0,
+    has_postponed = backlog:next_postponed() ~= nil,
     replays = replays,
     waiting = math.min(claimable, allowed - replays),
     unfinished = replays + math.min(waiting, allowed - replays) + self.started - self.finished,
@@ -246,6 +251,9 @@ function Frontier:step(work)
     self:take_input(work)
     step = self:claim(work)
     self:report()
+    if not self.visits.has_earlier or self.has_ended and self.finished == self.admitted then
+      self.lineage:settle()
+    end
   end, function()
     self:mark_suspects(work.outcomes)
   end)

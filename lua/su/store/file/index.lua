@@ -142,12 +142,14 @@ function Index:find(round, ref, asked, is_present_round)
   kept.report_damage(self.name)
 end
 
---- For a commit. A page stays if another handler has failed on it.
+--- For a commit. A page stays if another handler has failed on it, or the script needs it outside its crawls.
 ---@param round integer
 ---@param ref { key: string, was_stored?: boolean, was_suspect?: boolean }
 function Index:drop(round, ref)
-  if not self.unsaved:remove(ref.key) or ref.was_stored then
-    local sql = "DELETE FROM answers WHERE round = ? AND key = ? AND (NOT suspect OR ?)"
+  if (self.unsaved:get(ref.key) or {}).is_own then
+    return
+  elseif not self.unsaved:remove(ref.key) or ref.was_stored then
+    local sql = "DELETE FROM answers WHERE round = ? AND key = ? AND (NOT suspect OR ?) AND NOT is_own"
     self.database:run(sql, round, ref.key, ref.was_suspect and 1 or 0)
   end
 end
@@ -171,9 +173,9 @@ function Index:save(present_round)
     local old = not kept.is_paid(answer)
       and database:run("SELECT failure FROM answers WHERE round = ? AND key = ?", round, answer.key)[1]
     if not (old and kept.is_paid { failure = old[1] }) then
-      database:run("REPLACE INTO answers VALUES (NULL, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?)", round, answer.key,
+      database:run("REPLACE INTO answers VALUES (NULL, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?)", round, answer.key,
         answer.plain, answer.asked, answer.failure, answer.run, answer.position, answer.size,
-        answer.result and kept.pack(answer.result), answer.time)
+        answer.result and kept.pack(answer.result), answer.time, answer.is_own and 1 or 0)
       self.is_empty = false
     end
   end

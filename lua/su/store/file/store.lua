@@ -4,6 +4,8 @@ local Database = require "su.util.database"
 local FORMAT = require "su.store.file.format"
 local Frontier = require "su.store.file.frontier"
 local Index = require "su.store.file.index"
+local Lineage = require "su.store.file.lineage"
+local Stages = require "su.store.file.stages"
 local Visits = require "su.store.file.visits"
 local json = require "su.json"
 local options = require "su.util.options"
@@ -28,8 +30,9 @@ local NO_PROGRESS = { pass = 0, crawls = 0, done = 0, done_before = 0, failed = 
 ---@field private database su.Database
 ---@field private index su.AnswerIndex
 ---@field private progress su.PassProgress
----@field private visits? su.Visits This and the next two are there once a pass has begun.
+---@field private visits? su.Visits This and the next three are there once a pass has begun.
 ---@field private counts? su.Counts
+---@field private stages? su.Stages
 ---@field private is_resumed? boolean
 ---@field private lacks_pages? boolean
 ---@field private is_writer? boolean
@@ -154,9 +157,11 @@ end
 
 --- For a frontier: when the page came that this round would have inherited, had it been younger.
 ---@param key string
----@return integer?
+---@return integer? time
+---@return boolean has_links
 function Store:expired_at(key)
-  return self.database:value("SELECT time FROM expired WHERE round = ? AND key = ?", self.round, key)
+  local row = self.database:run("SELECT time, has_links FROM expired WHERE round = ? AND key = ?", self.round, key)[1]
+  return row and row[1], row ~= nil and row[2] == 1
 end
 
 function Store:entry(list, key)
@@ -277,20 +282,20 @@ function Store:begin_pass(pass)
   self.is_resumed = self.visits.has_earlier
     or self.database:value("SELECT 1 FROM answers WHERE round = ?1 UNION ALL SELECT 1 FROM expired WHERE round = ?1"
       .. " LIMIT 1", self.round) ~= nil
-  self.counts = Counts.open()
+  self.counts, self.stages = Counts.open(), Stages.new()
 end
 
 function Store:open_frontier(wish)
   self.progress.crawls = self.progress.crawls + 1
-  local parts = { store = self, index = self.index, visits = self.visits, counts = self.counts }
-  parts.is_resumed = self.is_resumed
+  local parts = { store = self, index = self.index, visits = self.visits, counts = self.counts, stages = self.stages }
+  parts.lineage, parts.is_resumed = Lineage.begin(self, self.counts, self.progress.pass, wish), self.is_resumed
   return Frontier.open(parts, self.progress.crawls, wish)
 end
 
 function Store:export(sink)
   if self.visits then
     self:commit(function()
-      self.visits:carry_on(sink, function(outcome)
+      self.visits:carry_on(sink, self.stages, function(outcome)
         sink:add(outcome)
         self:count(outcome.error and "failed" or "done", 1)
       end)

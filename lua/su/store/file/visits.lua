@@ -1,24 +1,43 @@
 --- The outcomes of a job's visits in one round. A pass takes each earlier outcome at most once, for a visit with the
---- same request and the same data, so rows need no numbers and crawls no identity.
+--- same request and the same data in the same crawl, so rows need no numbers.
+local Lineage = require "su.store.file.lineage"
 local Queue = require "su.util.queue"
 local json = require "su.json"
 local kept = require "su.store.kept"
 local list_bytes = require "su.util.list_bytes"
 local places = require "su.formats.output.places"
+local scheduler = require "su.runtime.scheduler"
 local zstd = require "su.native.zstd"
 
 --- An outcome with this mark stands for every further row with its request, and gives no record.
 local ANY_FURTHER_ROW = "*"
 
-local EARLIER = [[SELECT id, mark, is_row, error NOTNULL, again, results NOTNULL OR lent_to NOTNULL, taken, pass, crawl
-  FROM visits WHERE page IN (?1, ?2) AND round = ?3 AND (name ISNULL OR name = ?4)
-  ORDER BY error NOTNULL, pass DESC, id]]
+--- The crawl's own come first, and then those of the others in the order in which they began.
+local EARLIER = [[SELECT id, mark, is_row, error NOTNULL, again, results NOTNULL OR lent_to NOTNULL, taken, pass, crawl,
+  lineage, lineage IN (?4, ?5) AS is_own FROM visits WHERE page IN (?1, ?2) AND round = ?3
+  ORDER BY is_own DESC, is_own AND error NOTNULL, pass DESC, crawl, error NOTNULL, id]]
+
+--- Those that this pass has not come to.
+local LEFT_OVER = [[SELECT id, crawl, place, page FROM visits AS old WHERE id > ?1 AND round = ?2 AND pass <> ?3 AND %s
+  ORDER BY id LIMIT 500]]
+
+--- A row that this pass has had with other data stays out.
+local OF_STAGES = [[(stage IN (SELECT value FROM json_each(CAST(?4 AS TEXT))) OR stage >= ?5) AND taken <> ?3
+  AND mark <> CAST('*' AS BLOB) AND NOT EXISTS (SELECT 1 FROM visits
+    WHERE page = old.page AND round = ?2 AND pass = ?3 AND stage = old.stage AND mark <> old.mark)]]
+
+--- Any but the first may have been run by a handler.
+local OF_CONVERTED_CRAWLS = [[crawl > 1 AND mark <> CAST('*' AS BLOB)
+  AND ?5 = (SELECT value FROM notes WHERE round = ?2 AND name = CAST(?4 || lineage AS BLOB))]]
+
+local STARVED = "a crawl that starts from what an earlier one's handlers collect may lack rows, since those did not"
+  .. " run again. It keeps the records that it had. With page:follow, one crawl does both."
 
 local WRITE = "INSERT INTO visits"
-  .. " VALUES (NULL, ?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)"
+  .. " VALUES (NULL, ?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)"
 
-local MOVE_TO_END = [[UPDATE visits SET id = (SELECT max(id) + 1 FROM visits), pass = ?, crawl = ?, place = ?,
-  within = ? WHERE id = ? AND mark <> CAST('*' AS BLOB)]]
+local MOVE_TO_END = [[UPDATE visits SET id = (SELECT max(id) + 1 FROM visits), pass = ?, crawl = ?, lineage = ?,
+  stage = ?, place = ?, within = ? WHERE id = ? AND mark <> CAST('*' AS BLOB)]]
 
 local RANKS_PER_PASS = 2 ^ 36
 
@@ -39,6 +58,7 @@ local RANKS_PER_PASS = 2 ^ 36
 ---@field private replaced table<integer, true> The crawls of that pass which one of this pass has taken the place of.
 ---@field private has_nested boolean Some earlier visits are of crawls that handlers ran.
 ---@field private skipped su.Queue The pages whose handlers did not run in this pass, if that is so.
+---@field private has_skipped? boolean
 ---@field private has_index? boolean
 local Visits = { ANY_FURTHER_ROW = ANY_FURTHER_ROW }
 Visits.__index = Visits
@@ -75,29 +95,33 @@ function Visits:knows(offer)
   return self.has_earlier and self:by_page("SELECT 1 FROM visits WHERE page IN (?, ?) AND round = ?", offer)[1] ~= nil
 end
 
---- A crawl of this pass has this name.
----@param name string
-function Visits:replace_named(name)
-  local sql = "SELECT DISTINCT crawl FROM visits WHERE round = ? AND pass = ? AND name = ?"
-  for _, row in ipairs(self.continued and self.database:run(sql, self.round, self.continued, name) or {}) do
+--- For a crawl of this pass that has a name.
+---@param lineage su.Lineage
+function Visits:replace_named(lineage)
+  local sql = "SELECT DISTINCT crawl FROM visits WHERE round = ? AND pass = ? AND lineage = ?"
+  for _, row in ipairs(self.continued and self.database:run(sql, self.round, self.continued, lineage.key) or {}) do
     self.replaced[row[1]] = true
   end
 end
 
 --- Takes the earlier outcome of this visit. A link may have come with other data then. So may a row, if `as_edited`.
 ---@param offer su.Offer
----@param name? string Of its crawl.
+---@param lineage su.Lineage Of its crawl.
 ---@param as_edited? boolean
 ---@return su.EarlierVisit?
 ---@return boolean may_be_edited An outcome of another row with this request is left.
-function Visits:take(offer, name, as_edited)
+function Visits:take(offer, lineage, as_edited)
   local exact, similar, of_other_row, catch_all
-  for _, row in ipairs(self:by_page(EARLIER, offer, name)) do
-    local mark, is_row, is_continued = row[2], row[3] == 1, row[8] == self.continued
-    self.replaced[row[9]] = is_continued and is_row and offer.is_row or self.replaced[row[9]]
-    if mark == ANY_FURTHER_ROW then
+  for _, row in ipairs(self:by_page(EARLIER, offer, lineage.key, lineage.converted_key)) do
+    local mark, is_row, is_own = row[2], row[3] == 1, lineage:may_take(row[10])
+    if row[8] == self.continued then
+      local is_repeated = is_row and offer.is_row and (is_own or not Lineage.is_named(row[10]))
+      is_own = is_repeated or self.replaced[row[9]]
+      self.replaced[row[9]] = is_own or nil
+    end
+    if is_own and mark == ANY_FURTHER_ROW then
       catch_all = row
-    elseif row[7] ~= self.pass and (not is_continued or self.replaced[row[9]]) then
+    elseif is_own and row[7] ~= self.pass then
       exact = exact or mark == offer.mark and row
       similar = similar or not (is_row or offer.is_row) and row
       of_other_row = of_other_row or is_row and offer.is_row and row[4] == 0 and row[6] == 1 and row
@@ -107,6 +131,7 @@ function Visits:take(offer, name, as_edited)
   if not row then
     return nil, offer.is_row and (of_other_row or catch_all) and true or false
   end
+  lineage:take(row[10])
   self.database:run("UPDATE visits SET taken = ? WHERE id = ?", self.pass, row[1])
   local rank = row[1] - row[8] * RANKS_PER_PASS
   return { id = row[1], rank = rank, failed = row[4] == 1, again = row[5] == 1, has_results = row[6] == 1 }, false
@@ -156,20 +181,22 @@ function Visits:read(id, sink, mark)
 end
 
 --- Writes an outcome in the place of the earlier one, if there was one.
----@param crawl { number: integer, name?: string, within?: string }
+---@param crawl { number: integer, lineage: su.Lineage, stage?: integer, within?: string }
 ---@param outcome su.Outcome
 ---@param id? integer
 ---@param lent_to? string The file that its records were written to, and
 ---@param offset? integer where.
 function Visits:write(crawl, outcome, id, lent_to, offset)
   local claim, results, size = outcome.claim, nil, nil
+  self.has_skipped = self.has_skipped or claim.earlier ~= nil
   if self.has_nested and claim.earlier then
     self.skipped:push(claim.page)
   elseif self.has_nested then
     self.database:run("UPDATE visits SET within = NULL WHERE within = ? AND pass <> ?", claim.page, self.pass)
   end
   if claim.earlier and not (outcome.holds_page or outcome.is_adapted) then
-    self.database:run(MOVE_TO_END, self.pass, crawl.number, outcome.place, crawl.within, id)
+    self.database:run(MOVE_TO_END,
+      self.pass, crawl.number, crawl.lineage.key, crawl.stage, outcome.place, crawl.within, id)
     return
   end
   local is_only_copy = outcome.fate ~= "keep" or claim.earlier
@@ -179,37 +206,56 @@ function Visits:write(crawl, outcome, id, lent_to, offset)
     size = #outcome.records[1]
   end
   self.database:run(WRITE,
-    self.round, self.pass, crawl.number, crawl.name, claim.page, claim.mark, claim.is_row and 1 or 0, claim.spec,
-    outcome.place, outcome.error, outcome.again and 1 or 0, results, size and lent_to, size and offset, size,
-    crawl.within, outcome.time)
+    self.round, self.pass, crawl.number, crawl.lineage.key, crawl.stage, claim.page, claim.mark,
+    claim.is_row and 1 or 0, claim.spec, outcome.place, outcome.error, outcome.again and 1 or 0, results,
+    size and lent_to, size and offset, size, crawl.within, outcome.time, outcome.has_links and 1 or 0)
   if id then
     self.database:run("DELETE FROM visits WHERE id = ?", id)
   end
 end
 
---- Adds to this pass the earlier visits that belong in it, though it has not come to them: those of the crawls in
---- handlers that did not run, and those of this process's earlier crawls, unless a crawl has taken their place.
+--- Adds to this pass those of the visits that it has not come to which meet a condition. Returns whether any do.
+---@private
 ---@param sink su.RecordSink
 ---@param visit fun(outcome: su.EarlierOutcome)
-function Visits:carry_on(sink, visit)
-  local sql = "SELECT id, crawl, place, page FROM visits"
-    .. " WHERE id > ? AND round = ? AND pass <> ? AND %s ORDER BY id LIMIT 500"
-  local function carry(row)
+---@param condition string Its parameters begin with ?4.
+---@return boolean
+function Visits:carry(sink, visit, condition, ...)
+  local has_any = false
+  self.database:each(LEFT_OVER:format(condition), function(row)
     local outcome = not self.replaced[row[2]] and self:read(row[1], sink)
     if outcome then
       self.database:run("UPDATE visits SET pass = ? WHERE id = ?", self.pass, row[1])
-      outcome.place = row[3]
+      has_any, outcome.place = true, row[3]
       visit(outcome)
+      if self.has_nested then
+        self.skipped:push(row[4])
+      end
     end
-    return outcome
-  end
+  end, self.round, self.pass, ...)
+  return has_any
+end
+
+--- Adds to this pass the earlier visits that belong in it, though it has not come to them: those of this process's
+--- earlier crawls, unless a crawl has taken their place, and those that depend on handlers which did not run.
+---@param sink su.RecordSink
+---@param stages su.Stages
+---@param visit fun(outcome: su.EarlierOutcome)
+function Visits:carry_on(sink, stages, visit)
   if self.continued then
-    self.database:each(sql:format("pass = ?"), carry, self.round, self.pass, self.continued)
+    self:carry(sink, visit, "pass = ?4", self.continued)
+  end
+  if self.has_skipped then
+    local starved, first_unbegun = stages:starved()
+    local has_carried = (starved[1] or first_unbegun)
+      and self:carry(sink, visit, OF_STAGES, json.encode(starved), first_unbegun)
+    if has_carried or starved[1] then
+      scheduler.report(STARVED)
+    end
+    self:carry(sink, visit, OF_CONVERTED_CRAWLS, Lineage.note_of(""), Lineage.CONVERTED)
   end
   for page in self.skipped.pop, self.skipped do
-    self.database:each(sql:format("within = ?"), function(row)
-      self.skipped:push(carry(row) and row[4] or "")
-    end, self.round, self.pass, page)
+    self:carry(sink, visit, "within = ?4", page)
   end
 end
 

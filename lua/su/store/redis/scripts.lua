@@ -81,7 +81,8 @@ end
 ]]
 
 --- Joins the pass that is under way. A new one begins, with no visits and the same answers, if the recipe has changed,
---- for a replay, or if the job's only input has been edited. Returns why a new one that is needed cannot begin.
+--- for a replay, or if the job's only input has been edited. Returns why a new one that is needed cannot begin, or
+--- 'edited' if that is why one has.
 scripts.begin_pass = PRELUDE .. parts.job_is_there .. parts.keys .. [[
 local recipe, is_replay, has_rows, input = argument(), argument() == '1', argument() == '1', argument()
 local notes = round .. 'notes'
@@ -94,7 +95,7 @@ if redis.call('SISMEMBER', round .. 'crawling', me) == 1 then
 elseif is_needed and obstacle then
   return obstacle
 end
-local is_other_input = input ~= '' and known_input and known_input ~= input
+local is_other_input = input ~= '' and known_input and known_input:match('%S*') ~= input:match('%S*')
 local is_edited = is_other_input and not obstacle and known_input:match(' .*') == input:match(' .*')
 if is_needed or is_edited then
   local inputs = {}
@@ -117,7 +118,7 @@ if has_rows then
 end
 redis.call('HSET', notes, 'recipe', recipe)
 redis.call('SADD', round .. 'crawling', me)
-return false
+return is_edited and 'edited'
 ]]
 
 scripts.number_crawl = PRELUDE .. [[

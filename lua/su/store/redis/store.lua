@@ -7,8 +7,10 @@ local core = require "su.core"
 local events = require "su.runtime.events"
 local json = require "su.json"
 local kept = require "su.store.kept"
+local messages = require "su.util.messages"
 local native = require "su.native.os"
 local options = require "su.util.options"
+local scheduler = require "su.runtime.scheduler"
 local scripts = require "su.store.redis.scripts"
 local tasks = require "su.runtime.tasks"
 
@@ -19,8 +21,11 @@ local INPUT_CHUNK_BYTES = 1024 * 1024
 --- Longer than the gate's lease, so that a paused worker knows of its lapse before its pages can be taken over.
 local LEASE_MILLISECONDS, HEARTBEAT_SECONDS, WATCH_MILLISECONDS = 6000, 0.5, 250
 
+local EDITED = "%s has changed, so the job's records are made anew, of its rows alone. If it is one part of a list,"
+  .. " give each part a name of its own, and run them again: their pages are kept."
+
 --- What Redis notes of a crawl, so that all workers agree on its number.
----@alias su.RedisCrawl { number: integer, name?: string, base: string }
+---@alias su.RedisCrawl { number: integer, name?: string, base: string, path?: string }
 
 ---@class su.RedisStore: su.Store
 ---@field name string Fit to print.
@@ -293,7 +298,7 @@ function Store:save(only_if_many)
   self.unsaved:saved(all)
 end
 
---- Its digest and its name, without its folders.
+--- Its digest and its path.
 ---@param path? string
 ---@return string
 local function identify_input(path)
@@ -305,12 +310,16 @@ local function identify_input(path)
     digest = core.digest(digest .. chunk)
   end
   file:close()
-  return digest .. " " .. path:match("[^/]*$")
+  return digest .. " " .. path
 end
 
 function Store:begin_pass(pass)
-  return self:run(scripts.begin_pass, pass.recipe, pass.is_replay and 1 or 0, pass.has_rows and 1 or 0,
-    identify_input(pass.input)) or nil
+  local reply = self:run(scripts.begin_pass, pass.recipe, pass.is_replay and 1 or 0, pass.has_rows and 1 or 0,
+    identify_input(pass.input))
+  if reply ~= "edited" then
+    return reply or nil
+  end
+  scheduler.report(EDITED:format(messages.printable(pass.input --[[@as string]])))
 end
 
 ---@protected
@@ -335,7 +344,7 @@ function Store:find_crawl(base, test)
     local known = {}
     for number = 1, tonumber(self:note("crawls")) or 0 do
       local crawl = json.decode(self:note("crawl " .. number) or "{}")
-      known[number] = { number = number, name = crawl.name, base = crawl.base }
+      known[number] = { number = number, name = crawl.name, base = crawl.base, path = crawl.path }
     end
     self.known_crawls = known
   end
@@ -352,8 +361,8 @@ function Store:knows_rows(base, rows)
   end) ~= nil
 end
 
---- Workers must agree on a crawl's number. It goes by its name, or else by its sitemap, whose entries come in any order,
---- or else by its first rows. A worker with none helps.
+--- Workers must agree on a crawl's number. It goes by its name, or else by its sitemap, whose entries come in any
+--- order, or else by its first rows or its file. A worker with none helps.
 ---@protected
 ---@param wish su.FrontierWish
 ---@return integer
@@ -370,11 +379,11 @@ function Store:number_crawl(wish)
   end
   number = number or self:find_crawl(wish.base, function(crawl)
     return not self.begun[crawl.number] and (crawl.name or wish.name) == wish.name
-      and (not least or self:has_row(crawl, wish.first_rows))
+      and (not least or wish.path and crawl.path == wish.path or self:has_row(crawl, wish.first_rows))
   end)
   number = tonumber(self:run(scripts.number_crawl, signature, number or "")) --[[@as integer]]
   self.begun[number] = true
-  self:set_note("crawl " .. number, json.encode { name = wish.name, base = wish.base })
+  self:set_note("crawl " .. number, json.encode { name = wish.name, base = wish.base, path = wish.path })
   return number
 end
 
