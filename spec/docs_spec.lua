@@ -97,7 +97,7 @@ describe("the manual #binary", function()
     end
   end)
 
-  it("has a tutorial whose steps, taken in one folder, price every row", function()
+  it("has a tutorial whose steps, taken in one folder, price every row, and whose script runs", function()
     link_examples()
     for code in read("docs/tutorial.md"):gmatch("\n```sh\n(.-)\n```") do
       local process = RUNNERS.sh(code)
@@ -108,6 +108,16 @@ describe("the manual #binary", function()
       priced = priced + (tonumber(row.price) and 1 or 0)
     end
     assert.equal(12, priced)
+
+    local daily = read("docs/tutorial.md"):match("\n```text\n(#!/bin/sh.-)\n```")
+      :gsub("/usr/local/bin", system.bin:match("(.*)/")):gsub("su%-lua fetch", "%0 --sim"):gsub("20h", "0s")
+    system.write("watchlist.xlsx", read("examples/watchlist.xlsx"))
+    system.write("key", "ZENROWS_API_KEY=unused\n")
+    local process = system.run { "sh", system.write("daily", daily) }
+    assert.same({ 0, "", "" }, { process.code, process:out(), process:err() })
+    assert(os.remove(system.path("changes.xlsx")) and os.remove(system.path("watchlist.xlsx")))
+    assert.equal(2, system.run({ "sh", system.path("daily") }).code)
+    assert.is_nil(system.read(system.path("changes.xlsx")))
   end)
 
   it("names the version that is built in the changelog, the man page and the rockspec", function()
