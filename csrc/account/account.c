@@ -4,8 +4,6 @@
 #include "account/download.h"
 #include "account/unsent.h"
 
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -16,9 +14,6 @@
 /* A bad key is refused at the API's edge, so an attempt that is still running after both of these was accepted. */
 static const double TRIAL_SECONDS = 0.3;
 static const double TRIAL_ROUND_TRIPS = 3;
-
-/* How much of the identity's hash names the ledger. */
-enum { NAME_BYTES = 16 };
 
 static void on_patience_end(struct su_timer *timer) {
     SU_OWNER(timer, struct su_account, patience_end)->must_sweep = true;
@@ -346,7 +341,6 @@ static void destroy(struct su_account *account) {
     su_queue_free(&account->queue);
     su_gate_free(&account->gate);
     pthread_mutex_destroy(&account->mutex);
-    free(account->identity);
     free(account->key);
     free(account);
 }
@@ -361,19 +355,21 @@ static void close_account(struct su_service *service) {
     destroy(account);
 }
 
-/* Starting OpenSSL takes milliseconds, so even the hashing is kept off the host's thread. */
 static void on_opening(struct su_order *order) {
     struct su_account *account = SU_OWNER(order, struct su_account, opening);
     su_engine_serve(account->engine, &account->service);
-    /* A script may call os.exit() while this thread is in a handshake, so OpenSSL must not tear itself down then. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    char name[2 * NAME_BYTES + 1];
-    SHA256((const unsigned char *)account->identity, strlen(account->identity), digest);
-    for (size_t i = 0; i < NAME_BYTES; i++)
-        snprintf(name + 2 * i, 3, "%02x", digest[i]);
     account->backend->poller = account->poller;
-    account->backend->open(account->backend, name);
+    account->backend->open(account->backend, account->ledger_name.hex);
+}
+
+static bool name_ledger(struct su_account *account, const struct su_account_setup *setup) {
+    char *identity;
+    int size = asprintf(&identity, "%s\n%s", setup->api, setup->key);
+    if (size < 0)
+        return false;
+    account->ledger_name = su_digest_of(identity, (size_t)size);
+    free(identity);
+    return true;
 }
 
 struct su_account *su_account_open(struct su_engine *engine, const struct su_account_setup *setup) {
@@ -401,10 +397,8 @@ struct su_account *su_account_open(struct su_engine *engine, const struct su_acc
     };
     su_queue_init(&account->queue);
     account->queue.no_api = account->gate.no_api = setup->reach != SU_ONE_API;
-    if (asprintf(&account->identity, "%s\n%s", setup->api, setup->key) < 0)
-        account->identity = NULL;
     uint64_t random = 0;
-    if (!account->identity || !account->classifier || !account->pool || !account->key ||
+    if (!name_ledger(account, setup) || !account->classifier || !account->pool || !account->key ||
         getentropy(&random, sizeof random) != 0) {
         destroy(account);
         return NULL;

@@ -4,6 +4,7 @@
 
 #include "account/account.h"
 #include "account/trouble.h"
+#include "util/digest.h"
 
 #include <pthread.h>
 
@@ -13,7 +14,7 @@ struct su_account {
     struct su_engine *engine;
     struct su_poller *poller;
     int64_t id;
-    char *identity; /* the API and the key */
+    struct su_digest ledger_name; /* of the API and the key */
     char *key;
     const bool *halted;
 

@@ -1,15 +1,11 @@
 /* URLs, digests and base64, each one call to libcurl or OpenSSL. */
 #include "bind/bind.h"
 #include "util/base64.h"
+#include "util/digest.h"
 
 #include <curl/curl.h>
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
-#include <openssl/sha.h>
-#include <pthread.h>
 #include <string.h>
-
-enum { DIGEST_SIZE = 16 };
 
 /* Pushes and frees a string of libcurl's. */
 static void push_owned(lua_State *L, char *text) {
@@ -56,31 +52,11 @@ static int url_parts(lua_State *L) {
     return count;
 }
 
-static EVP_MD *fetched_sha256;
-
-static void fetch_sha256(void) {
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL); /* as an account does, in case this comes first */
-    fetched_sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
-}
-
-/* Looking the algorithm up costs more than hashing a URL, so that is done once. */
-static const EVP_MD *sha256(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fetch_sha256);
-    return fetched_sha256;
-}
-
-/* The first half of a SHA-256, in hex. */
 static int digest(lua_State *L) {
     size_t size;
     const char *text = luaL_checklstring(L, 1, &size);
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
-    char hex[2 * DIGEST_SIZE];
-    if (!EVP_Digest(text, size, bytes, NULL, sha256(), NULL))
-        return luaL_error(L, "OpenSSL has no SHA-256");
-    for (size_t i = 0; i < sizeof hex; i++)
-        hex[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    lua_pushlstring(L, hex, sizeof hex);
+    struct su_digest digest = su_digest_of(text, size);
+    lua_pushlstring(L, digest.hex, SU_DIGEST_LENGTH);
     return 1;
 }
 

@@ -1,4 +1,5 @@
 /* Takes each transfer of a group from its wait for a connection to its end, and notes what that says of the server. */
+#define CURL_DISABLE_DEPRECATION /* no newer call does what curl_multi_socket_all() does */
 #include "http/group.h"
 
 #include "http/site_transfer.h"
@@ -17,6 +18,7 @@ static const double SHORTEST_QUIET = 0.1, LONGEST_QUIET = 2;
 static const double STREAM_END_WAIT = 1; /* of quiet, after which a whole body counts as a whole answer */
 static const double IDLE_SECONDS = 10;
 static const double NO_REUSE_SECONDS = 60;
+static const double RECOVERY_WAIT = 0.1;
 
 /* What is left of earlier losses after each reuse that works. */
 static const double REUSE_LOSS_FADING = 0.9;
@@ -138,9 +140,10 @@ static int to_curl_events(int events) {
     return (events & SU_READ ? CURL_CSELECT_IN : 0) | (events & SU_WRITE ? CURL_CSELECT_OUT : 0);
 }
 
-void su_groups_drive(struct su_pool *pool, curl_socket_t fd, int events) {
+static void finish_turn(struct su_pool *pool, CURLMcode code) {
     int count;
-    curl_multi_socket_action(pool->multi, fd, to_curl_events(events), &count);
+    if (code == CURLM_OUT_OF_MEMORY && !su_timer_is_set(&pool->recovery))
+        su_timer_set(&pool->poller->timers, &pool->recovery, su_now() + RECOVERY_WAIT);
     for (;;) {
         const CURLMsg *message = curl_multi_info_read(pool->multi, &count);
         if (!message)
@@ -152,6 +155,17 @@ void su_groups_drive(struct su_pool *pool, curl_socket_t fd, int events) {
         if (!reconnect_after_stop(pool, handle))
             finish(handle, result);
     }
+}
+
+void su_groups_drive(struct su_pool *pool, curl_socket_t fd, int events) {
+    int running;
+    finish_turn(pool, curl_multi_socket_action(pool->multi, fd, to_curl_events(events), &running));
+}
+
+void su_groups_recover(struct su_timer *timer) {
+    struct su_pool *pool = SU_OWNER(timer, struct su_pool, recovery);
+    int running;
+    finish_turn(pool, curl_multi_socket_all(pool->multi, &running));
 }
 
 /* libcurl 7.88 misses the end of a stream whose last frame overflows its buffer, until the server sends more. */

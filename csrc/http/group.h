@@ -43,7 +43,7 @@ struct su_pool {
     CURLSH *site_share; /* of all groups, in a pool for sites */
     int new_cookies;    /* for su_easy_bound_cookies() */
     TAILQ_HEAD(, group) groups;
-    struct su_timer timer;
+    struct su_timer timer, recovery;
     struct su_watch internal_watch; /* on the descriptors that belong to no group */
     int groups_made;
     int waiting, connecting; /* transfers, over all groups */
@@ -70,5 +70,8 @@ void su_group_close(struct group *group);
 
 /* Lets libcurl act on the poller's events for a socket, or on its timer, and ends the transfers that are over. */
 void su_groups_drive(struct su_pool *pool, curl_socket_t fd, int events);
+
+/* When libcurl has no memory it may lose track of a socket, and does not say whose. This has it look at all again. */
+void su_groups_recover(struct su_timer *timer);
 
 #endif

@@ -75,6 +75,7 @@ struct su_pool *su_pool_new(struct su_poller *poller, enum su_reach reach) {
     pool->reach = reach;
     pool->largest_answer = FIRST_GUESS_SIZE;
     pool->timer.fire = on_timer;
+    pool->recovery.fire = su_groups_recover;
     pool->internal_watch.ready = on_internal_ready;
     TAILQ_INIT(&pool->groups);
     return pool;
@@ -204,5 +205,6 @@ void su_pool_free(struct su_pool *pool) {
         free_share(pool->site_share);
     curl_multi_cleanup(pool->multi);
     su_timer_set(&pool->poller->timers, &pool->timer, SU_NEVER);
+    su_timer_set(&pool->poller->timers, &pool->recovery, SU_NEVER);
     free(pool);
 }
