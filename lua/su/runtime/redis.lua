@@ -48,6 +48,7 @@ local ADVICE = {
 ---@field private engine su.Engine
 ---@field private handle lightuserdata
 ---@field private retrying integer Commands that have failed, and are being sent again.
+---@field private reported? table<string, true> The codes of the errors that the user has been told of since then.
 ---@field private admitted? boolean Being turned away now is passing, as while a password or a certificate is changed.
 local Redis = {}
 Redis.__index = Redis
@@ -146,6 +147,18 @@ local function with_advice(problem)
   return advice and ("%s. %s"):format(text:gsub("%.$", ""), advice) or text
 end
 
+--- Tells of an outage's first failure, and of each new error that Redis gives: a closed connection may hide its cause.
+---@private
+---@param problem string
+function Redis:report_down(problem)
+  local code, is_first = code_of(problem), self.retrying == 0
+  local reported = not is_first and self.reported or {}
+  if is_first or code and not reported[code] then
+    scheduler.report(DOWN:format(self.name, with_advice(problem)))
+  end
+  self.reported, reported[code or ""] = reported, true
+end
+
 --- Sends a command, again and again while Redis is away if `patient`, so it must be safe to repeat.
 ---@param words any[]
 ---@param patient boolean
@@ -159,9 +172,7 @@ function Redis:send(words, patient, answered)
     events.forget(listener)
     local lasting = problem ~= nil and self:is_lasting(problem)
     if problem and patient and not lasting then
-      if self.retrying == 0 then
-        scheduler.report(DOWN:format(self.name, with_advice(problem)))
-      end
+      self:report_down(problem)
       self.retrying = self.retrying + (has_failed and 0 or 1)
       has_failed = true
       events.after(RETRY_SECONDS, attempt)
